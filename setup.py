@@ -1,0 +1,42 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+PACKAGE = "vru_perception"
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Pedestrian and cyclist perception for ROS 2, from cameras, thermal and LiDAR",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={f"{PACKAGE}.messages": ["definitions/*.msg"], f"{PACKAGE}.viz": ["*.html"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.py")),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+        (f"share/{PACKAGE}/rviz", glob("rviz/*")),
+        # Where `ros2 run` and launch_ros look for executables.
+        (f"lib/{PACKAGE}", ["scripts/node"]),
+    ],
+    install_requires=[
+        "mcap>=1.2",
+        "numpy>=1.26",
+        "onnxruntime>=1.18",
+        "opencv-python-headless>=4.8",
+        "pydantic>=2.5",
+        "pyyaml>=6",
+        "rosbags>=0.11",
+        "scipy>=1.11",
+        "tqdm>=4.60",
+        "zstandard>=0.22",
+    ],
+    extras_require={
+        "simulate": ["embreex", "trimesh>=4"],
+        "export": ["onnx", "pillow", "torch", "transformers>=5"],
+        "dev": ["mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
+    },
+    entry_points={"console_scripts": ["vru-perception = vru_perception.cli.main:main"]},
+)

@@ -1,0 +1,1 @@
+"""Pedestrian and cyclist perception from cameras, thermal and LiDAR."""

@@ -1,0 +1,1 @@
+"""Reading, writing, importing, checking and replaying bags."""

@@ -1,0 +1,1 @@
+"""The vru-perception command."""

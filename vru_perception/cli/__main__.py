@@ -1,0 +1,3 @@
+from vru_perception.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,51 @@
+"""Picks the subcommand, and turns errors into one sentence and an exit code."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from vru_perception.errors import UserError
+
+EXIT_USER_ERROR = 2
+EXIT_INTERRUPTED = 130
+
+# Each module has add_arguments(parser) and run(arguments). Only the chosen one is imported.
+COMMANDS = {
+    "replay": ("replay", "run every frame of bags through the stages, with no ROS"),
+    "check": ("check", "say what sensors a bag holds and what is wrong with the rig"),
+    "demo": ("demo", "put a bag or a simulated drive through the launched graph"),
+    "simulate": ("simulate", "generate a street drive as a bag"),
+    "import": ("import_drive", "turn a KITTI raw drive into a bag"),
+    "models": ("models", "export a hub model to ONNX"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # So that SIGTERM closes output files as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        arguments = _parser(words[:1]).parse_args(words)
+        return int(arguments.run(arguments) or 0)
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return EXIT_USER_ERROR
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return EXIT_INTERRUPTED
+
+
+def _parser(chosen: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vru-perception", description="Pedestrian and cyclist perception."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in chosen:
+            module = import_module(f"vru_perception.cli.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,1 @@
+"""The detection stage: all work on pixels and raw points."""

@@ -1,0 +1,1 @@
+"""The fusion stage: boxes and clusters become 3D observations."""

@@ -1,0 +1,1 @@
+"""The intent stage: paths, crossing and risk."""

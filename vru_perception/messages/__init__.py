@@ -1,0 +1,1 @@
+"""Core types to and from ROS messages, for rclpy and rosbags alike."""

@@ -1,0 +1,63 @@
+"""Small standard messages: written as dicts of fields, and read from either kind of message."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from vru_perception.arrays import Array
+from vru_perception.errors import BadDataError
+from vru_perception.geometry import make_pose
+
+Fields = dict[str, Any]
+
+
+def time_fields(stamp_ns: int) -> Fields:
+    sec, nanosec = divmod(int(stamp_ns), 10**9)
+    return {"sec": sec, "nanosec": nanosec}
+
+
+def header_fields(stamp_ns: int, frame_id: str) -> Fields:
+    return {"stamp": time_fields(stamp_ns), "frame_id": frame_id}
+
+
+def xyz_fields(vector: Any) -> Fields:
+    return {"x": vector[0], "y": vector[1], "z": vector[2]}
+
+
+def yaw_fields(yaw_rad: float) -> Fields:
+    return {"z": np.sin(yaw_rad / 2), "w": np.cos(yaw_rad / 2)}
+
+
+def pose_fields(pose: Array) -> Fields:
+    quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
+    return {
+        "position": xyz_fields(pose[:3, 3]),
+        "orientation": dict(zip("xyzw", quaternion, strict=True)),
+    }
+
+
+def transform_fields(stamp_ns: int, parent: str, child: str, parent_from_child: Array) -> Fields:
+    """A geometry_msgs/TransformStamped."""
+    pose = pose_fields(parent_from_child)
+    return {
+        "header": header_fields(stamp_ns, parent),
+        "child_frame_id": child,
+        "transform": {"translation": pose["position"], "rotation": pose["orientation"]},
+    }
+
+
+def read_time(time: Any) -> int:
+    return int(time.sec) * 10**9 + int(time.nanosec)
+
+
+def read_xyz(vector: Any) -> Array:
+    return np.array([vector.x, vector.y, vector.z])
+
+
+def read_pose(position: Any, orientation: Any) -> Array:
+    translation_m = read_xyz(position)
+    quaternion = np.append(read_xyz(orientation), orientation.w)
+    if not (np.isfinite(translation_m).all() and 0.5 < np.linalg.norm(quaternion) < 2):
+        raise BadDataError("A pose holds NaN or a quaternion that is not of unit length.")
+    return make_pose(translation_m, Rotation.from_quat(quaternion))

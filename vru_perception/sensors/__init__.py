@@ -1,0 +1,1 @@
+"""The sync stage: sensor streams, clocks, calibration and the car's motion."""

@@ -1,0 +1,1 @@
+"""Generated drives. Never imported by a node."""

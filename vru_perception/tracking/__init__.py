@@ -1,0 +1,1 @@
+"""The tracking stage: observations become tracks in the odometry frame."""

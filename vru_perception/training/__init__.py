@@ -1,0 +1,1 @@
+"""Making models. Never imported by a node."""

@@ -1,0 +1,1 @@
+"""Markers, overlays and the report."""

@@ -1,0 +1,4 @@
+# From detection to fusion.
+SetContext context
+CameraBoxes[] cameras
+LidarClusters[] lidars  # one or none

@@ -1,0 +1,5 @@
+# Between stages: one sweep, corrected for the car's motion.
+string name
+int64 stamp_ns
+float32[] points_m  # x, y, z triples in the base frame at the stamp of the set
+float64[3] origin_m # the sensor in the same frame

@@ -1,0 +1,9 @@
+# From fusion to tracking: a row for each person seen, in context.frame_id.
+SetContext context
+int64[] stamps_ns
+float64[] positions_m     # body centre: x, y, z
+float64[] covariances_m2  # xx, xy, yx, yy
+float64[] sizes_m         # length, width, height
+float64[] scores          # 0..1
+uint8[] classes           # RoadUser.CLASS_*
+uint64[] sensor_masks     # bit i: context.sensors[i] saw it

@@ -1,0 +1,12 @@
+# From tracking to intent: a row for each confirmed track, in context.frame_id at context.stamp_ns.
+SetContext context
+bool settled                    # has run long enough since a start, a gap or a jump in time
+uint64[] ids
+float64[] states                # x, y (m), vx, vy (m/s)
+float64[] covariances           # row-major 4x4
+float64[] z_m                   # of the body centre
+float64[] sizes_m               # length, width, height
+float64[] existence             # 0..1
+float64[] cyclist_probability   # 0..1
+int64[] last_seen_ns
+uint64[] sensor_masks           # bit i: context.sensors[i] saw it in this set
