@@ -1,8 +1,11 @@
-"""People found in one image."""
+"""People found in one image, and arithmetic on boxes given as x1, y1, x2, y2."""
 
 from dataclasses import dataclass
 
-from vru_perception.arrays import Classes, Floats32, PixelBoxes
+import cv2
+import numpy as np
+
+from vru_perception.arrays import Array, Classes, Floats32, PixelBoxes
 
 
 @dataclass(frozen=True)
@@ -12,3 +15,38 @@ class Boxes:
     xyxy_px: PixelBoxes
     scores: Floats32
     classes: Classes
+
+    @classmethod
+    def empty(cls) -> "Boxes":
+        return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Array | slice) -> "Boxes":
+        return Boxes(self.xyxy_px[rows], self.scores[rows], self.classes[rows])
+
+
+def sizes(xyxy: Array) -> Array:
+    """Width and height."""
+    return xyxy[..., 2:] - xyxy[..., :2]
+
+
+def corners(centre_and_size: Array) -> Array:
+    centre, half = centre_and_size[..., :2], centre_and_size[..., 2:4] / 2
+    return np.concatenate([centre - half, centre + half], axis=-1)
+
+
+def pairwise_iou(first: Array, second: Array) -> Array:
+    """Intersection over union, with a row for each of `first`."""
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    shared = (high - low).clip(min=0).prod(axis=-1)
+    union = sizes(first).prod(axis=-1)[:, None] + sizes(second).prod(axis=-1) - shared
+    return shared / np.maximum(union, np.finfo(np.float32).tiny)
+
+
+def distinct_rows(xyxy: Array, scores: Array, max_iou: float) -> Array:
+    """Non-maximum suppression. Gives the rows that remain, best first."""
+    rectangles = np.hstack([xyxy[:, :2], sizes(xyxy)]).astype(np.float64)
+    return np.asarray(cv2.dnn.NMSBoxes(rectangles, scores, 0.0, max_iou), dtype=np.intp)

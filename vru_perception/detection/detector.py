@@ -1,0 +1,119 @@
+"""Finds pedestrians and cyclists in images with an ONNX model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.candidates import ClassColumns, road_users
+from vru_perception.detection.formats.model_format import refusal
+from vru_perception.detection.formats.recognise import recognise
+from vru_perception.detection.input_size import HeightWidth, Placement, place, prepare
+from vru_perception.detection.model_info import FixedSize
+from vru_perception.detection.session import Provider, Session, Shape, ShapeRange
+from vru_perception.errors import BadDataError
+
+# Enough for a ring of cameras in a run or two, while memory stays bounded however many there are.
+MAX_BATCH = 4
+# Small, so that a slow model starts soon; the first run of any size loads kernels and weights.
+WARM_UP_IMAGE_PX = (192, 320)
+# The size for which TensorRT picks its kernels.
+USUAL_IMAGE_PX = (720, 1280)
+# Quantised and half-precision probabilities may round to just outside 0 to 1.
+SCORE_TOLERANCE = 0.01
+
+
+class Detector:
+    """`provider` is the one really in use; `info` and `channels` describe the model."""
+
+    def __init__(self, model_path: Path, provider: Provider = "auto", threads: int = 0) -> None:
+        # TensorRT must be told the range of input shapes, which only the loaded model can say.
+        self._session = Session(model_path, "cpu" if provider == "tensorrt" else provider, threads)
+        self._format = recognise(self._session)
+        self.info = self._format.info
+        self.channels = self._format.channels
+        self._columns = ClassColumns.named(self.info.class_names)
+        if not self._columns.has_people:
+            raise refusal(self._session, "none of its classes is person, pedestrian or cyclist")
+        if provider == "tensorrt":
+            self._session = Session(model_path, provider, threads, self._shape_range())
+        self.provider: str = self._session.provider
+        self.detect([np.zeros((*WARM_UP_IMAGE_PX, self.channels), np.uint8)], min_score=1.0)
+
+    def detect(self, images: Sequence[Array], min_score: float) -> list[Boxes]:
+        """Takes bgr8 or mono8 images of any size. Boxes are in each image's own pixels."""
+        placements = [place(self._checked_size(image), self.info.size) for image in images]
+        same_size = defaultdict(list)
+        for index, placement in enumerate(placements):
+            same_size[placement.input_px].append(index)
+
+        found = {}
+        batch_size = self._format.batch_size or MAX_BATCH
+        for indices in same_size.values():
+            for start in range(0, len(indices), batch_size):
+                batch = indices[start : start + batch_size]
+                inputs = [prepare(images[i], placements[i], self.info.pad_value) for i in batch]
+                for index, boxes, scores in zip(batch, *self._infer(inputs), strict=False):
+                    xyxy_px = _in_image(boxes, placements[index], images[index].shape)
+                    found[index] = road_users(
+                        xyxy_px, scores, self._columns, self.info.needs_nms, min_score
+                    )
+        return [found[index] for index in range(len(images))]
+
+    def _checked_size(self, image: Array) -> HeightWidth:
+        layouts = [(4,)] if self.channels == 4 else [(), (1,), (3,)]
+        is_picture = image.ndim >= 2 and image.size > 0 and image.shape[2:] in layouts
+        if image.dtype != np.uint8 or not is_picture:
+            wanted = "BGR and thermal in four channels" if self.channels == 4 else "BGR or grey"
+            raise BadDataError(
+                f"The model {self._session.path} takes 8-bit images of {wanted}, "
+                f"not {image.dtype} of shape {image.shape}."
+            )
+        return image.shape[0], image.shape[1]
+
+    def _infer(self, inputs: list[Array]) -> tuple[Array, Array]:
+        # A graph with a fixed batch size must be given that many.
+        inputs = inputs + inputs[:1] * ((self._format.batch_size or 0) - len(inputs))
+        batch = inputs[0][None] if len(inputs) == 1 else np.stack(inputs)
+        outputs = self._session.run(self._format.feed(batch))
+        # Checked before decoding, which could hide a NaN as a low score.
+        if not all(np.isfinite(output).all() for output in outputs.values()):
+            raise BadDataError(f"The model {self._session.path} gave NaN or infinite values.")
+        boxes, scores = self._format.decode(outputs, batch.shape[1:3])
+
+        classes = len(self.info.class_names)
+        rows = (len(batch), *boxes.shape[1:2])
+        if boxes.shape != (*rows, 4) or scores.shape != (*rows, classes):
+            raise BadDataError(
+                f"The model {self._session.path} gave boxes {list(boxes.shape)} and scores "
+                f"{list(scores.shape)}, not [N, K, 4] and [N, K, {classes}]."
+            )
+        if scores.min(initial=0) < -SCORE_TOLERANCE or scores.max(initial=0) > 1 + SCORE_TOLERANCE:
+            raise BadDataError(f"The model {self._session.path} gave scores outside 0 to 1.")
+        return boxes, scores
+
+    def _shape_range(self) -> ShapeRange:
+        def shapes(count: int, image_px: HeightWidth) -> dict[str, Shape]:
+            input_px = place(image_px, self.info.size).input_px
+            batch = np.zeros((self._format.batch_size or count, *input_px, self.channels), np.uint8)
+            return {name: array.shape for name, array in self._format.feed(batch).items()}
+
+        size = self.info.size
+        side_px = 1 if isinstance(size, FixedSize) else size.max_long_side_px
+        wide, tall = shapes(1, (1, side_px)), shapes(1, (side_px, 1))
+        return ShapeRange(
+            smallest={name: tuple(map(min, wide[name], tall[name])) for name in wide},
+            usual=shapes(1, USUAL_IMAGE_PX),
+            largest=shapes(MAX_BATCH, (side_px, side_px)),
+        )
+
+
+def _in_image(boxes: Array, placement: Placement, image_shape: tuple[int, ...]) -> Array:
+    limits = np.array(image_shape[1::-1] * 2, np.float32)
+    xyxy_px = boxes.astype(np.float32, copy=False) * (
+        limits / np.array(placement.picture_px[::-1] * 2, np.float32)
+    )
+    return xyxy_px.clip(0, limits, out=xyxy_px)

@@ -1,0 +1,1 @@
+"""The ONNX layouts that a detector may have: ours, and those of other projects' exporters."""

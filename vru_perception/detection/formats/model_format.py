@@ -1,0 +1,29 @@
+"""What the detector needs to know of a model, whatever its layout."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from vru_perception.arrays import Array
+from vru_perception.detection.input_size import HeightWidth
+from vru_perception.detection.model_info import ModelInfo
+from vru_perception.detection.session import Session
+from vru_perception.errors import UserError
+
+Tensors = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class ModelFormat:
+    name: str
+    info: ModelInfo
+    # From uint8 images [N, H, W, C] to the graph's inputs.
+    feed: Callable[[Array], Tensors]
+    # From the graph's outputs and the input's size to `boxes` and `scores` as in model_info.
+    decode: Callable[[Tensors, HeightWidth], tuple[Array, Array]]
+    # None if the graph takes any number of images.
+    batch_size: int | None
+    channels: int = 3
+
+
+def refusal(session: Session, reason: str) -> UserError:
+    return UserError(f"The model {session.path} cannot be used: {reason}.")

@@ -1,0 +1,57 @@
+"""The contract of our ONNX detectors.
+
+Input   `image`   uint8 [N, H, W, C]: BGR, or BGR and thermal if C is 4. The graph normalises it.
+                  Its first operation is a cast to float, as TensorRT demands of uint8 inputs.
+Outputs `boxes`   float [N, K, 4]: x1, y1, x2, y2 in pixels of the input.
+        `scores`  float [N, K, classes]: probabilities, in the order of `class_names`.
+Metadata `vru_perception`: ModelInfo as JSON.
+
+N is dynamic or fixed. H and W are fixed under FixedSize and dynamic under DynamicSize.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+INPUT_NAME = "image"
+BOXES_NAME = "boxes"
+SCORES_NAME = "scores"
+METADATA_KEY = "vru_perception"
+
+# The width of an 8K image.
+MAX_SIDE_PX = 8192
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class FixedSize(_Record):
+    """Every image is scaled to fit this size, and padded on the right and below."""
+
+    policy: Literal["fixed"] = "fixed"
+    height_px: int = Field(gt=0, le=MAX_SIDE_PX)
+    width_px: int = Field(gt=0, le=MAX_SIDE_PX)
+    # For models that were trained on images pulled out of shape rather than padded.
+    stretch: bool = False
+
+
+class DynamicSize(_Record):
+    """An image keeps its size, if within the limits, and is padded to a multiple of the stride."""
+
+    policy: Literal["dynamic"] = "dynamic"
+    stride_px: int = Field(gt=0, le=MAX_SIDE_PX)
+    min_long_side_px: int = Field(gt=0, le=MAX_SIDE_PX)
+    max_long_side_px: int = Field(gt=0, le=MAX_SIDE_PX)
+
+
+class ModelInfo(_Record):
+    format_version: Literal[1] = 1
+    # Either person and bicycle, which are joined into cyclists, or pedestrian and cyclist.
+    class_names: tuple[str, ...]
+    needs_nms: bool
+    size: FixedSize | DynamicSize = Field(discriminator="policy")
+    # The grey level that the model saw as padding in training.
+    pad_value: int = Field(default=114, ge=0, le=255)
+    # Scores are not comparable between models, so each carries its own working threshold.
+    recommended_min_score: float = Field(default=0.3, ge=0, le=1)
