@@ -1,0 +1,178 @@
+"""Writes a drive: a folder with a bag of sensor data and `truth.csv`."""
+
+import csv
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
+from numpy.typing import ArrayLike
+
+from vru_perception.arrays import Array
+from vru_perception.bags.outputs import claim_outputs
+from vru_perception.bags.writer import BagWriter, bag_files
+from vru_perception.classes import RoadUserClass
+from vru_perception.errors import UserError
+from vru_perception.geometry import invert, transform
+from vru_perception.messages.fields import (
+    Fields,
+    header_fields,
+    pose_fields,
+    transform_fields,
+    xyz_fields,
+)
+from vru_perception.messages.typestore import serialize
+
+ODOM_FRAME = "odom"
+BASE_FRAME = "base_link"
+TRUTH_NAME = "truth.csv"
+TRUTH_COLUMNS = "stamp_ns,id,class,x,y,z,base_x,base_y,base_z,occlusion"
+
+# In the order of PointField's datatype numbers, which start at 1.
+_POINT_TYPES = ["<i1", "<u1", "<i2", "<u2", "<i4", "<u4", "<f4", "<f8"]
+_ENCODINGS = {("uint8", 3): "bgr8", ("uint8", 2): "mono8", ("uint16", 2): "mono16"}
+
+
+class DriveWriter:
+    """A context manager. Each message is logged at its stamp; `truth.csv` comes with its first row."""
+
+    def __init__(self, folder: Path, *, force: bool = False) -> None:
+        if folder.suffix == ".mcap":
+            raise UserError(f"A drive is a folder: name the output without .mcap, not {folder}.")
+        claim_outputs([*bag_files(folder), folder / TRUTH_NAME], force=force)
+        self._folder = folder
+        self._bag = BagWriter(folder)
+        self._open_files = ExitStack()
+        self._truth: Any = None
+
+    def __enter__(self) -> "DriveWriter":
+        self._open_files.enter_context(self._bag)
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._open_files.__exit__(*error)
+
+    def write_static_transforms(self, stamp_ns: int, base_from_sensor: dict[str, Array]) -> None:
+        """Mountings by the sensor's frame name."""
+        transforms = [
+            transform_fields(stamp_ns, BASE_FRAME, frame, pose)
+            for frame, pose in base_from_sensor.items()
+        ]
+        fields = {"transforms": transforms}
+        self._write("/tf_static", "tf2_msgs/msg/TFMessage", stamp_ns, fields, latched=True)
+
+    def write_ego(
+        self, stamp_ns: int, odom_from_base: Array, linear_mps: ArrayLike, angular_radps: ArrayLike
+    ) -> None:
+        """The velocities are in the base frame."""
+        transforms = [transform_fields(stamp_ns, ODOM_FRAME, BASE_FRAME, odom_from_base)]
+        self._write("/tf", "tf2_msgs/msg/TFMessage", stamp_ns, {"transforms": transforms})
+        twist = {"linear": xyz_fields(linear_mps), "angular": xyz_fields(angular_radps)}
+        odometry = {
+            "header": header_fields(stamp_ns, ODOM_FRAME),
+            "child_frame_id": BASE_FRAME,
+            "pose": {"pose": pose_fields(odom_from_base)},
+            "twist": {"twist": twist},
+        }
+        self._write("/odom", "nav_msgs/msg/Odometry", stamp_ns, odometry)
+
+    def write_image(
+        self, name: str, stamp_ns: int, frame_id: str, intrinsics: Array, pixels: Array
+    ) -> None:
+        """A bgr8, mono8 or mono16 array from a camera without distortion, and its 3x3 matrix."""
+        height, width = pixels.shape[:2]
+        self._write_camera_info(name, stamp_ns, frame_id, intrinsics, (width, height))
+        data = np.ascontiguousarray(pixels).reshape(height, -1).view(np.uint8)
+        image = {
+            "header": header_fields(stamp_ns, frame_id),
+            "height": height,
+            "width": width,
+            "encoding": _ENCODINGS[pixels.dtype.name, pixels.ndim],
+            "step": data.shape[1],
+            "data": data,
+        }
+        self._write(f"/{name}/image_raw", "sensor_msgs/msg/Image", stamp_ns, image)
+
+    def write_compressed_image(
+        self,
+        name: str,
+        stamp_ns: int,
+        frame_id: str,
+        intrinsics: Array,
+        encoded: bytes,
+        *,
+        size_px: tuple[int, int],
+        codec: str = "jpeg",
+    ) -> None:
+        """A colour picture as "jpeg" or "png". `size_px` is its width and height."""
+        self._write_camera_info(name, stamp_ns, frame_id, intrinsics, size_px)
+        image = {
+            "header": header_fields(stamp_ns, frame_id),
+            "format": f"bgr8; {codec} compressed bgr8",
+            "data": np.frombuffer(encoded, np.uint8),
+        }
+        topic = f"/{name}/image_raw/compressed"
+        self._write(topic, "sensor_msgs/msg/CompressedImage", stamp_ns, image)
+
+    def write_cloud(self, stamp_ns: int, frame_id: str, points: Array) -> None:
+        """A structured array with x, y, z and any other fields, or rows of x, y, z, intensity."""
+        if points.dtype.names is None:
+            columns = ["x", "y", "z", "intensity"]
+            points = unstructured_to_structured(np.asarray(points, "<f4"), names=columns)
+        points = np.ascontiguousarray(points).ravel()
+        layout: Any = points.dtype.fields
+        cloud = {
+            "header": header_fields(stamp_ns, frame_id),
+            "height": 1,
+            "width": len(points),
+            "fields": [
+                {"name": name, "offset": at, "datatype": _POINT_TYPES.index(kind) + 1, "count": 1}
+                for name, (kind, at) in layout.items()
+            ],
+            "point_step": points.itemsize,
+            "row_step": points.nbytes,
+            "data": points.view(np.uint8),
+            "is_dense": all(np.isfinite(points[axis]).all() for axis in "xyz"),
+        }
+        self._write("/lidar/points", "sensor_msgs/msg/PointCloud2", stamp_ns, cloud)
+
+    def write_truth(
+        self,
+        stamp_ns: int,
+        object_id: int,
+        kind: RoadUserClass,
+        centre_in_odom_m: Array,
+        odom_from_base: Array,
+        occlusion: int = 0,
+    ) -> None:
+        """One body centre. Occlusion is KITTI's: 0 in full view, 1 partly and 2 mostly hidden."""
+        if self._truth is None:
+            file = (self._folder / TRUTH_NAME).open("x", encoding="utf-8", newline="")
+            self._truth = csv.writer(self._open_files.enter_context(file))
+            self._truth.writerow(TRUTH_COLUMNS.split(","))
+        centre_in_base_m = transform(invert(odom_from_base), centre_in_odom_m)
+        millimetre_rounded = np.round([*centre_in_odom_m, *centre_in_base_m], 3).tolist()
+        self._truth.writerow(
+            [stamp_ns, object_id, kind.name.lower(), *millimetre_rounded, occlusion]
+        )
+
+    def _write_camera_info(
+        self, name: str, stamp_ns: int, frame_id: str, intrinsics: Array, size_px: tuple[int, int]
+    ) -> None:
+        info = {
+            "header": header_fields(stamp_ns, frame_id),
+            "width": size_px[0],
+            "height": size_px[1],
+            "distortion_model": "plumb_bob",
+            "d": np.zeros(5),
+            "k": intrinsics,
+            "r": np.eye(3),
+            "p": np.column_stack([intrinsics, np.zeros(3)]),
+        }
+        self._write(f"/{name}/camera_info", "sensor_msgs/msg/CameraInfo", stamp_ns, info)
+
+    def _write(
+        self, topic: str, type_name: str, stamp_ns: int, fields: Fields, *, latched: bool = False
+    ) -> None:
+        self._bag.write(topic, type_name, stamp_ns, serialize(type_name, fields), latched=latched)

@@ -1,0 +1,18 @@
+"""Keeps a command from overwriting earlier results unasked."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from vru_perception.errors import UserError
+
+
+def claim_outputs(files: Iterable[Path], *, force: bool) -> None:
+    """Refuses if any of the files exists; with `force`, removes those files and nothing else."""
+    existing = [file for file in files if file.exists() or file.is_symlink()]
+    for file in existing:
+        if file.is_dir():
+            raise UserError(f"{file} is a folder where a file must go: name another output.")
+        if not force:
+            raise UserError(f"{file} already exists: name another output, or add --force.")
+    for file in existing:
+        file.unlink()
