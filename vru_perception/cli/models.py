@@ -1,0 +1,41 @@
+"""`vru-perception models export`."""
+
+import argparse
+
+from vru_perception.cli.export_environment import require_export_environment
+from vru_perception.errors import UserError
+from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, user_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    summary = "write a DETR-family model of the transformers library as an ONNX detector"
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    export = actions.add_parser("export", help=summary, description=summary)
+    export.add_argument(
+        "model", metavar="HUB_NAME_OR_FOLDER", help=f"for example {DEFAULT_HUB_MODEL}"
+    )
+    export.add_argument(
+        "--out",
+        type=user_path,
+        metavar="FILE",
+        help=f"default: {exported_model_path('NAME')}".replace("%", "%%"),
+    )
+    export.add_argument("--force", action="store_true", help="replace the file if it exists")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    folder = user_path(arguments.model)
+    name = str(folder.resolve()) if folder.is_dir() else arguments.model
+    out = arguments.out or exported_model_path(name)
+    if out.is_dir():
+        raise UserError(f"{out} is a folder; give --out the name of a file.")
+    if out.exists() and not arguments.force:
+        raise UserError(f"{out} exists; add --force to replace it.")
+    options = [f"--out={out}", *["--force"] * arguments.force]
+    require_export_environment(["models", "export", *options, "--", name])
+
+    from vru_perception.training.export import export_hub_model
+
+    print(f"Exporting {name} ...", flush=True)
+    info = export_hub_model(name, out)
+    print(f"Wrote {out}, with the classes {', '.join(info.class_names)}.")
