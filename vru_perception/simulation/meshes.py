@@ -58,8 +58,8 @@ def placement(position_m: ArrayLike, yaw_rad: float = 0.0, pitch_rad: float = 0.
 
 
 def unit(vectors: Array) -> Array:
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
-    return vectors / np.maximum(lengths, 1e-12)[..., None]
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    return vectors / np.maximum(lengths, 1e-12)
 
 
 def facets(corners_m: Array, surface: Surface) -> Mesh:
