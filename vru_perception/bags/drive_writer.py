@@ -35,12 +35,15 @@ _ENCODINGS = {("uint8", 3): "bgr8", ("uint8", 2): "mono8", ("uint16", 2): "mono1
 
 
 class DriveWriter:
-    """A context manager. Each message is logged at its stamp; `truth.csv` comes with its first row."""
+    """A context manager. Messages are logged at their stamps; `truth.csv` exists if it has rows."""
 
     def __init__(self, folder: Path, *, force: bool = False) -> None:
         if folder.suffix == ".mcap":
             raise UserError(f"A drive is a folder: name the output without .mcap, not {folder}.")
-        claim_outputs([*bag_files(folder), folder / TRUTH_NAME], force=force)
+        storage, metadata = bag_files(folder)
+        if metadata.exists() and not storage.exists():
+            raise UserError(f"{folder} holds another bag: name another output.")
+        claim_outputs([storage, metadata, folder / TRUTH_NAME], force=force)
         self._folder = folder
         self._bag = BagWriter(folder)
         self._open_files = ExitStack()
