@@ -57,7 +57,10 @@ _DATATYPES = {"u1": 2, "u2": 4, "u4": 6, "f4": 7, "f8": 8}
 
 
 def picture(height=48, width=64):
-    """Smooth bgr8 with three unlike channels, so that a swap shows and demosaicing loses little."""
+    """Smooth bgr8 with three unlike channels, so that a swap shows and demosaicing loses little.
+
+    It has no detail, so it counts as a covered lens.
+    """
     y, x = np.mgrid[0 : 1 : height * 1j, 0 : 1 : width * 1j]
     return np.dstack([30 + 60 * x, 100 + 50 * y, 235 - 40 * x - 30 * y]).astype(np.uint8)
 

@@ -125,30 +125,33 @@ def _decode_raw(data: Array, message: Any) -> Array:
 
 
 def _decompress(data: Array, format_text: str) -> Array:
-    _check_size(*_stated_size(data, format_text))
+    file = data.tobytes()
+    _check_size(*_stated_size(file, format_text))
     try:
         # UNCHANGED keeps 16 bits, and ignores EXIF rotation as the calibration does.
         pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
-    if pixels is None:
+    if pixels is None or _is_cut_jpeg(file):
         raise BadDataError("The compressed image is damaged or cut short.")
     pixels = np.atleast_3d(pixels)
     match = _TRANSPORT_FORMAT.match(format_text)
     stored = (match[2] or match[1]) if match else ""
     encoding = _ENCODINGS.get(stored) if stored.startswith(("rgb", "bayer")) else None
-    if encoding and (encoding.type_code, encoding.channels) == (
-        pixels.dtype.str[1:],
-        pixels.shape[2],
-    ):
+    if encoding and encoding.channels == pixels.shape[2] and pixels.dtype in (np.uint8, np.uint16):
         return _to_bgr_or_mono(pixels, encoding.to_bgr)
     return _to_bgr_or_mono(pixels, None)
 
 
-def _stated_size(data: Array, format_text: str) -> tuple[int, int]:
+def _is_cut_jpeg(file: bytes) -> bool:
+    """No end marker follows the last scan. OpenCV 4 would make up the missing rows."""
+    return file.startswith(b"\xff\xd8") and file.rfind(b"\xff\xd9") < file.rfind(b"\xff\xda")
+
+
+def _stated_size(file: bytes, format_text: str) -> tuple[int, int]:
     """From the file's header alone: a few kilobytes of PNG can unpack to gigabytes."""
     try:
-        with PIL.Image.open(io.BytesIO(data.data), formats=_FILE_FORMATS) as picture:
+        with PIL.Image.open(io.BytesIO(file), formats=_FILE_FORMATS) as picture:
             return picture.size
     except PIL.Image.DecompressionBombError:
         raise BadDataError(

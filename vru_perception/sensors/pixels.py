@@ -15,15 +15,20 @@ _STATISTICS_SIDE_PX = 160
 # like one of those.
 _FULL_SCALES = (255, 1023, 4095, 16383, 65535)
 _UNIT_FLOAT_OVERSHOOT = 2.0
+# Below this ratio of sizes, quick linear interpolation still gives weight to every pixel.
+_MILD_RATIO = 1.7
 
 # The scene is the coolest nine tenths of a thermal frame. People and exhausts lie above it, so
 # they cannot change its contrast, and the greys above it are kept for them.
 _SCENE_QUANTILES = np.linspace(0.01, 0.9, 33)
 _SCENE_DARKEST, _SCENE_BRIGHTEST = 10, 160
+# Shares of those greys, each reached at a lower gain than the last.
+_SHOULDER = np.linspace(0, 1, 32, endpoint=False)[1:]
 # A step between quantiles this many times the usual one is a gap, as from sky to ground.
-_GAP_RATIO = 4
-# Limits the gain, so that noise fills no more than about 7 grey levels.
-_MIN_SCENE_SPAN_IN_NOISE = 20
+_GAP_RATIO = 2
+# These limit the gain: noise stays within 5 grey levels, and one count within 2, which spares a
+# picture that the camera has stretched already.
+_MIN_SPAN_IN_NOISE, _MIN_SPAN_IN_COUNTS = 32, 75
 
 # At this size a street lamp or a person at 50 m still covers a few pixels.
 _DETAIL_SIDE_PX = 640
@@ -33,7 +38,7 @@ _SHADING_BLOCKS = 5
 # Averaging a block leaves a third of the noise, and the worst of 20,000 blocks has 4.5 times that.
 _MIN_DETAIL_IN_NOISE = 2.0
 # In 8 bits, JPEG's own steps reach the first, and no usable sensor's noise reaches the second.
-_MIN_DETAIL_LEVELS, _SURE_DETAIL_LEVELS = 2.5, 30.0
+_MIN_DETAIL_LEVELS, _SURE_DETAIL_LEVELS = 4.0, 30.0
 _BLACK_LEVEL, _WHITE_LEVEL = 32, 250
 # What is left of such a frame is the bonnet or the lens hood.
 _SATURATED_SHARE = 0.98
@@ -56,11 +61,14 @@ def blind_reason(pixels_native: Array, thermal: bool) -> str | None:
     sample = _grey(_sample(pixels_native, _DETAIL_SIDE_PX))
     if thermal:
         # Counts have no fixed black or white.
-        return None if _has_detail(sample) else "covered"
+        least = 0 if sample.dtype.kind == "f" else _MIN_DETAIL_LEVELS
+        return None if _has_detail(sample, least, np.inf) else "covered"
     levels = to_8bit(sample, thermal=False)
     if np.count_nonzero(levels >= _WHITE_LEVEL) >= _SATURATED_SHARE * levels.size:
         return "saturated"
-    if _has_detail(sample if sample.dtype.kind in "iu" else levels):
+    # A dark frame in deeper pixels passes for fewer bits, which magnifies its noise.
+    sure = _SURE_DETAIL_LEVELS if sample.dtype == np.uint8 else np.inf
+    if _has_detail(levels, _MIN_DETAIL_LEVELS, sure):
         return None
     return "black" if levels.mean() < _BLACK_LEVEL else "covered"
 
@@ -89,11 +97,13 @@ def scale_down(pixels: Array, max_side_px: int) -> Array:
     if pixels.dtype in (np.int8, np.int32):  # OpenCV cannot interpolate these.
         return scale_down(pixels.astype(np.float64), max_side_px).round().astype(pixels.dtype)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    # Halving averages every pixel, as INTER_AREA does, at a fraction of its cost.
-    while (width, height) != size:
-        width, height = max(size[0], (width + 1) // 2), max(size[1], (height + 1) // 2)
-        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
-    return pixels
+    # INTER_AREA is many times faster at exactly one half than at other ratios.
+    while width % 2 == height % 2 == 0 and width >= 2 * size[0] and height >= 2 * size[1]:
+        width, height = width // 2, height // 2
+        pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    if width >= _MILD_RATIO * size[0] or height >= _MILD_RATIO * size[1]:
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
 
 
 def _sample(pixels: Array, max_side_px: int) -> Array:
@@ -134,27 +144,27 @@ def _full_scale(pixels: Array) -> float:
 
 
 def _stretch(counts: Array) -> Array:
-    """Linear over the scene with its gaps closed, then a shoulder that never quite clips.
+    """Linear over the scene with its gaps closed, then a long shoulder for what is hotter.
 
-    It depends on no unit or offset, so counts, kelvin and a camera's own 8 bits look alike.
+    It depends on no unit or offset, so counts and kelvin look alike.
     """
     whole_numbers = counts.dtype.kind != "f"
     if counts.dtype not in (np.uint8, np.uint16):
         counts = _finite(counts)
     knots, greys, gain = _scene_curve(counts, whole_numbers)
+    headroom = 255 - greys[-1]
+    shoulder = headroom * _SHOULDER / (1 - _SHOULDER)
+    knots = np.concatenate([[knots[0] - greys[0] / gain], knots, knots[-1] + shoulder / gain])
+    greys = np.concatenate([[0], greys, greys[-1] + headroom * _SHOULDER])
 
     def curve(values: Array) -> Array:
-        headroom = 255 - greys[-1]
-        above = np.maximum(values - knots[-1], 0) * gain
-        below = np.minimum(values - knots[0], 0) * gain
-        grey = np.interp(values, knots, greys) + below + headroom * above / (headroom + above)
-        return np.clip(grey, 0, 255).round().astype(np.uint8)
+        return np.interp(values, knots, greys + 0.5).astype(np.uint8)
 
     if counts.dtype == np.uint8:
         return cv2.LUT(counts, curve(np.arange(256.0)))
     if counts.dtype == np.uint16:
         return curve(np.arange(int(counts.max()) + 1.0)).take(counts)
-    return curve(counts.astype(np.float64))
+    return curve(counts)
 
 
 def _scene_curve(counts: Array, whole_numbers: bool) -> tuple[Array, Array, float]:
@@ -168,31 +178,32 @@ def _scene_curve(counts: Array, whole_numbers: bool) -> tuple[Array, Array, floa
     )
     noise = float(np.median(np.abs(left - right))) if left.size else 0.0
     resolution = 1.0 if whole_numbers else 1e-5 * max(np.abs(knots).max(), 1e-9)
-    min_span = _MIN_SCENE_SPAN_IN_NOISE * max(noise, resolution)
+    min_span = max(_MIN_SPAN_IN_NOISE * noise, _MIN_SPAN_IN_COUNTS * resolution)
 
+    # The lower bound keeps the steps between the few flat areas of a plain scene.
     steps = np.diff(knots)
     steps = np.minimum(steps, max(_GAP_RATIO * np.median(steps), min_span / 2))
     gain = (_SCENE_BRIGHTEST - _SCENE_DARKEST) / max(steps.sum(), min_span)
-    greys = gain * np.append(0, np.cumsum(steps))
-    return knots, greys + (_SCENE_DARKEST + _SCENE_BRIGHTEST - greys[-1]) / 2, gain
+    # A gap keeps the full gain at its cool end, where people are if something large is hotter.
+    knots = np.sort(np.append(knots, knots[:-1] + steps / 2))
+    greys = gain * np.append(0, np.cumsum(np.repeat(steps / 2, 2)))
+    # Of the greys that a plain scene leaves over, most go to what is warmer.
+    spare = _SCENE_BRIGHTEST - _SCENE_DARKEST - greys[-1]
+    return knots, greys + _SCENE_DARKEST + spare / 3, gain
 
 
-def _has_detail(grey: Array) -> bool:
-    """Whether any patch stands out from its surroundings by more than noise would."""
+def _has_detail(grey: Array, least: float, sure: float) -> bool:
+    """Whether a patch stands out from its surroundings: by `least` and past noise, or by `sure`."""
     values = _finite(grey)
     rows, columns = (side // _BLOCK_PX for side in values.shape)
     if min(rows, columns) <= _SHADING_BLOCKS:
         return bool(values.max() > values.min())
     # Demosaicing and JPEG smear noise over neighbours, so it is measured a block apart.
     noise = float(cv2.absdiff(values[:, _BLOCK_PX:], values[:, :-_BLOCK_PX]).mean())
-    threshold = _MIN_DETAIL_IN_NOISE * noise
-    if grey.dtype.kind != "f":
-        threshold = max(threshold, _MIN_DETAIL_LEVELS)
-    if grey.dtype == np.uint8:
-        threshold = min(threshold, _SURE_DETAIL_LEVELS)
+    threshold = np.clip(_MIN_DETAIL_IN_NOISE * noise, least, sure)
 
-    # The median removes hot and dead pixels.
-    values = cv2.medianBlur(values, 3)[: rows * _BLOCK_PX, : columns * _BLOCK_PX]
+    # The median removes hot and dead pixels, which demosaicing spreads over three by three.
+    values = cv2.medianBlur(values, 5)[: rows * _BLOCK_PX, : columns * _BLOCK_PX]
     blocks = cv2.resize(values - values[0, 0], (columns, rows), interpolation=cv2.INTER_AREA)
     detail = blocks - cv2.blur(blocks, (_SHADING_BLOCKS, _SHADING_BLOCKS))
     edge = _SHADING_BLOCKS // 2
