@@ -61,7 +61,7 @@ class Decoder:
                 return decompress(data, "zstd", MAX_RECORD_BYTES) if compressed else data
             if self.type_name in typestore().types:
                 return bytes(typestore().serialize_cdr(self._decode_ros1(data), self.type_name))
-            return bytes(self._ros1_store().ros1_to_cdr(data, self._recorded_name))
+            return bytes(self._ros1_with_ros2_header.ros1_to_cdr(data, self._recorded_name))
         except _CORRUPT as error:
             raise self._corrupt() from error
 
@@ -79,7 +79,7 @@ class Decoder:
             return _humble().deserialize_cdr(data, self.type_name)
 
     def _decode_ros1(self, data: bytes) -> Any:
-        store = self._ros1_store()
+        store = self._ros1_store
         message = store.deserialize_ros1(memoryview(data), self._recorded_name)
         if self.type_name not in typestore().types:
             return message
@@ -87,15 +87,22 @@ class Decoder:
             store, typestore(), self._recorded_name, self.type_name, self._migrations, message
         )
 
+    @cached_property
     def _ros1_store(self) -> Typestore:
-        store = self._embedded or self._noetic
+        store = self._embedded or get_typestore(Stores.ROS1_NOETIC)
         if self._recorded_name not in store.types:
             raise self._undefined()
         return store
 
     @cached_property
-    def _noetic(self) -> Typestore:
-        return get_typestore(Stores.ROS1_NOETIC)
+    def _ros1_with_ros2_header(self) -> Typestore:
+        """What `ros1_to_cdr` needs: it skips a header's sequence number by itself."""
+        shared = ("std_msgs/msg/Header", "builtin_interfaces/msg/Time")
+        store = get_typestore(Stores.EMPTY)
+        store.register(
+            {**self._ros1_store.fielddefs, **{name: typestore().fielddefs[name] for name in shared}}
+        )
+        return store
 
     @cached_property
     def _embedded(self) -> Typestore | None:

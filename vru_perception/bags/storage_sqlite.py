@@ -11,8 +11,8 @@ from vru_perception.bags.storage import Block, Channel, Contents, Record, Report
 from vru_perception.errors import UserError
 
 _LAST_ROW = 2**63 - 1
-# More rows than hang from one inner page of the table: past that many, the rest is gone.
-_MAX_BAD_ROWS = 50_000
+# Over damage the step grows by a sixteenth, so a lost tail is crossed in under 1,000 tries.
+_STEP_DIVISOR = 16
 
 
 class SqliteStorage:
@@ -77,8 +77,8 @@ class SqliteStorage:
             "WHERE id BETWEEN ? AND ? AND typeof(timestamp) = 'integer' AND typeof(data) = 'blob' "
             f"AND topic_id IN ({','.join('?' * len(ids))}) ORDER BY id LIMIT ?"
         )
-        failures = 0
-        while first <= last and failures < _MAX_BAD_ROWS:
+        failures, gap_start = 0, first
+        while first <= last:
             # Python reads one row ahead, so the row before a damaged one must be asked for alone.
             limit = 1 if failures else -1
             try:
@@ -92,7 +92,8 @@ class SqliteStorage:
                     return
             except sqlite3.DatabaseError:
                 if failures == 1:
+                    gap_start = first
                     self._report(f"is damaged or ends at message {first}; messages there are lost")
                 if failures:
-                    first += 1
+                    first += 1 + (first - gap_start) // _STEP_DIVISOR
                 failures += 1
