@@ -5,7 +5,7 @@ SHELL := bash
 .PHONY: setup demo test
 
 IN_ROS := source .cache/ros/setup.bash &&
-SOURCES := $(shell find vru_perception launch config rviz scripts/node -type f -not -name '*.pyc')
+SOURCES := $(shell find vru_perception launch config rviz setup.cfg -type f -not -name '*.pyc')
 # Playback speed of the demo: slow enough for the default model on two cores.
 RATE ?= 0.1
 export BAG CONFIG RATE
@@ -30,8 +30,11 @@ test: setup
 	@touch $@
 
 .cache/done/package: .cache/done/messages package.xml $(SOURCES)
-	@$(IN_ROS) .venv/bin/colcon --log-base .cache/ros/log build --paths . \
-	    --build-base .cache/ros/build --install-base .cache/ros/install
+	@echo "Building vru_perception with colcon"
+	@$(IN_ROS) rm -rf .cache/ros/{build,install}/vru_perception && \
+	    env -u PYTHONDONTWRITEBYTECODE .venv/bin/colcon --log-base .cache/ros/log build --paths . \
+	    --build-base .cache/ros/build --install-base .cache/ros/install >.cache/ros/build.txt 2>&1 \
+	    || { cat .cache/ros/build.txt; exit 1; }
 	@touch $@
 
 .cache/done/model: scripts/setup_export.sh | .cache/done/environment

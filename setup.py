@@ -3,6 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 PACKAGE = "vru_perception"
+NODES = ["sync", "detection", "fusion", "tracking", "intent", "viz", "player", "recorder"]
 
 setup(
     name=PACKAGE,
@@ -18,25 +19,31 @@ setup(
         (f"share/{PACKAGE}/launch", glob("launch/*.py")),
         (f"share/{PACKAGE}/config", glob("config/*")),
         (f"share/{PACKAGE}/rviz", glob("rviz/*")),
-        # Where `ros2 run` and launch_ros look for executables.
-        (f"lib/{PACKAGE}", ["scripts/node"]),
     ],
     install_requires=[
+        "lz4>=4",
         "mcap>=1.2",
         "numpy>=1.26",
         "onnxruntime>=1.18",
         "opencv-python-headless>=4.8",
+        "pillow>=10",
         "pydantic>=2.5",
         "pyyaml>=6",
-        "rosbags>=0.11",
+        "rosbags>=0.11.9,<0.12",
+        "ruamel.yaml>=0.17",
         "scipy>=1.11",
         "tqdm>=4.60",
         "zstandard>=0.22",
     ],
     extras_require={
         "simulate": ["embreex", "trimesh>=4"],
-        "export": ["onnx", "pillow", "torch", "transformers>=5"],
+        "export": ["onnx", "torch", "transformers>=5"],
         "dev": ["mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
     },
-    entry_points={"console_scripts": ["vru-perception = vru_perception.cli.main:main"]},
+    entry_points={
+        "console_scripts": [
+            "vru-perception = vru_perception.cli.main:main",
+            *(f"vru_{node} = vru_perception.nodes.main:main" for node in NODES),
+        ]
+    },
 )

@@ -1,5 +1,7 @@
 """Errors whose text is meant for the user."""
 
+EXIT_USER_ERROR = 2
+
 
 class UserError(Exception):
     """Something that the user must mend. The text is one sentence that names the cause."""

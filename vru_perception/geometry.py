@@ -33,7 +33,7 @@ def yaw_of(pose: Array) -> float:
     return float(np.arctan2(pose[1, 0], pose[0, 0]))
 
 
-def rotation_2d(angle_rad: ArrayLike) -> Array:
+def rotation_2d(angle_rad: Array | float) -> Array:
     """Matrices of shape (..., 2, 2)."""
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)
     return np.stack([np.stack([cos, -sin], -1), np.stack([sin, cos], -1)], -2)

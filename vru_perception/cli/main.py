@@ -6,15 +6,15 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from vru_perception.errors import UserError
+from vru_perception.errors import EXIT_USER_ERROR, UserError
 
-EXIT_USER_ERROR = 2
 EXIT_INTERRUPTED = 130
 
 # Each module has add_arguments(parser) and run(arguments). Only the chosen one is imported.
 COMMANDS = {
     "replay": ("replay", "run every frame of bags through the stages, with no ROS"),
     "check": ("check", "say what sensors a bag holds and what is wrong with the rig"),
+    "launch": ("launch", "run the launch file, where ROS 2 has no `ros2 launch`"),
     "demo": ("demo", "put a bag or a simulated drive through the launched graph"),
     "simulate": ("simulate", "generate a street drive as a bag"),
     "import": ("import_drive", "turn a KITTI raw drive into a bag"),

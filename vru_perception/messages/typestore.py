@@ -17,7 +17,8 @@ _VISION_FIELDS = {
     "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
     "BoundingBox3D": "geometry_msgs/Pose center; geometry_msgs/Vector3 size",
     "ObjectHypothesis": "string class_id; float64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; "
+    "geometry_msgs/PoseWithCovariance pose",
     **{
         f"Detection{n}D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; "
         f"BoundingBox{n}D bbox; string id"

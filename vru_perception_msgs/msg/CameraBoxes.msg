@@ -1,5 +1,3 @@
-# Between stages: people in one image, a row each.
+# Between stages: what one camera saw.
 CameraView view
-float32[] xyxy_px  # left, top, right, bottom in the source image
-float32[] scores   # 0..1
-uint8[] classes    # RoadUser.CLASS_*
+Boxes boxes

@@ -13,7 +13,7 @@ float32 existence_probability  # 0..1, that this is a real road user
 # a uniform angle, 3.29 rad^2, so that the matrix stays usable.
 geometry_msgs/PoseWithCovariance pose
 bool heading_known              # false: too slow to have a direction of travel
-geometry_msgs/Vector3 velocity  # m/s along the axes of the array's frame, not the object's
+geometry_msgs/Vector3 velocity  # m/s along the axes of the array's frame; z is NaN
 float64[4] velocity_covariance  # xx, xy, yx, yy; (m/s)^2
 geometry_msgs/Vector3 size      # length, width, height; m
 

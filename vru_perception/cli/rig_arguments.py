@@ -1,0 +1,21 @@
+"""The options that say which settings and topics to use with a bag."""
+
+import argparse
+
+from vru_perception.bags.reader import BagReader
+from vru_perception.bags.topics import settings_for_bag
+from vru_perception.config import SENSOR_ARGUMENTS, TOPIC_ARGUMENTS, load_settings
+from vru_perception.paths import user_path
+from vru_perception.settings import Settings
+
+
+def add_rig_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=user_path, help="the YAML file of settings")
+    for name in SENSOR_ARGUMENTS:
+        parser.add_argument(f"--{name}", metavar="TOPIC", help="or none; found if not given")
+    parser.add_argument("--odom", metavar="TOPIC", help="odometry, for a bag without tf poses")
+
+
+def rig_settings(arguments: argparse.Namespace, bag: BagReader) -> Settings:
+    topics = {name: getattr(arguments, name) for name in TOPIC_ARGUMENTS}
+    return settings_for_bag(bag, load_settings(arguments.config), topics)

@@ -1,0 +1,127 @@
+"""Settings from a YAML file, from topic arguments, and to and from ROS parameters."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from vru_perception.errors import UserError
+from vru_perception.paths import user_path
+from vru_perception.settings import SensorSettings, Settings
+
+MAX_CONFIG_BYTES = 256 * 1024
+# Bounds what YAML aliases can expand to.
+MAX_SETTINGS = 10_000
+# The launch arguments and command options that name a topic, and the kind of each.
+SENSOR_ARGUMENTS = {"camera": "visible", "thermal": "thermal", "lidar": "lidar"}
+TOPIC_ARGUMENTS = [*SENSOR_ARGUMENTS, "odom"]
+
+
+def load_settings(path: Path | None) -> Settings:
+    return from_parameters(_read_file(path), str(path)) if path else Settings()
+
+
+def with_topics(settings: Settings, topics: Mapping[str, str | None]) -> Settings:
+    """Applies topic arguments (see TOPIC_ARGUMENTS). The topic `none` takes a sensor out."""
+    parameters = to_parameters(settings, only_given=True)
+    for name, topic in topics.items():
+        if topic and name == "odom":
+            parameters["ego.odom_topic"] = topic
+        elif topic == "none":
+            prefix = f"sensors.{name}."
+            parameters = {k: v for k, v in parameters.items() if not k.startswith(prefix)}
+        elif topic:
+            parameters[f"sensors.{name}.topic"] = topic
+    return from_parameters(parameters, "the arguments")
+
+
+def from_parameters(parameters: Mapping[str, Any], source: str = "the parameters") -> Settings:
+    tree: dict[str, Any] = {}
+    for key, value in parameters.items():
+        *sections, leaf = key.split(".")
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+            if not isinstance(branch, dict):
+                raise UserError(f"In {source}, {section} is both a value and a section.")
+        branch[leaf] = value
+    for name, kind in SENSOR_ARGUMENTS.items():
+        if f"sensors.{name}.topic" in parameters:
+            tree["sensors"][name].setdefault("kind", kind)
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise UserError(f"In {source}, {_describe(error)}.") from None
+
+
+def to_parameters(settings: Settings, only_given: bool = False) -> dict[str, Any]:
+    return dict(_flatten(settings.model_dump(exclude_none=True, exclude_unset=only_given)))
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"The config file {path} does not exist.")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise UserError(f"{path} is too large for a config file (over {MAX_CONFIG_BYTES} bytes).")
+    parameters: dict[str, Any] = {}
+    try:
+        tree = YAML(typ="safe", pure=True).load(path.read_bytes())
+        if not isinstance(tree, dict | None):
+            raise UserError(f"{path} should hold `key: value` lines.")
+        for count, (key, value) in enumerate(_flatten(tree or {})):
+            # What precedes `ros__parameters` names nodes, and all nodes share their settings.
+            name = key.rpartition("ros__parameters.")[2]
+            if count > MAX_SETTINGS:
+                raise UserError(f"{path} holds more than {MAX_SETTINGS} settings.")
+            if parameters.setdefault(name, value) != value:
+                raise UserError(f"In {path}, {name} is given two different values.")
+    except (YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}," if mark else path
+        problem = " ".join(str(getattr(error, "problem", error)).split())
+        raise UserError(f"{place} is not valid YAML: {problem}.") from None
+    if isinstance(model := parameters.get("detection.model"), str):
+        parameters["detection.model"] = str(path.parent.absolute() / user_path(model.strip()))
+    return parameters
+
+
+def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        # A section with all its lines commented out reads as None, and is no mistake.
+        elif value != [] and not (value is None and key in _NAMES_WITHOUT_VALUE):
+            yield f"{prefix}{key}", value
+
+
+def _describe(error: ValidationError) -> str:
+    # A misspelt key also shows as a missing one; the misspelling is the cause.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+    if first["type"] == "extra_forbidden":
+        known = [name for each in _SCHEMA.values() for name in each["properties"]]
+        close = get_close_matches(str(first["loc"][-1]), [*known, *Settings.model_fields], 1)
+        hint = f" (did you mean {close[0]}?)" if close and close[0] != first["loc"][-1] else ""
+        return f"{key} is not a known setting{hint}"
+    if first["type"] == "missing":
+        return f"{key} is missing"
+    if first["type"] == "string_pattern_mismatch":
+        return f"{key} is {first['input']!r}, but ROS names take only letters, digits and _"
+    problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if isinstance(first["input"], dict | list):
+        return f"{key}: {problem}" if key else problem
+    if first["type"] == "model_type":
+        problem = "should be a section of `key: value` lines"
+    return f"{key} is {first['input']!r}, but {problem}"
+
+
+_SCHEMA = Settings.model_json_schema()["$defs"]
+_NAMES_WITHOUT_VALUE = {
+    "ros__parameters",
+    "model",
+    *Settings.model_fields,
+    *(name for name, field in SensorSettings.model_fields.items() if field.default is None),
+}

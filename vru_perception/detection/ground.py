@@ -1,0 +1,74 @@
+"""The ground under a scan, as a height map that follows slopes and kerbs."""
+
+import cv2
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from vru_perception.arrays import Array
+
+CELL_M = 1.0
+# How fast the ground may rise from the plane that fits it best: steeper than any street.
+MAX_SLOPE = 0.12
+# A cell whose lowest point is this near the lowest possible surface holds ground: a kerb's height.
+KERB_M = 0.15
+# Returns mirrored in a wet road or a car's side lie at least this far under their surroundings.
+PIT_M = 0.4
+NEAR_M = 25.0
+
+
+def fit_plane(points_m: Array, start: Array | None = None) -> Array:
+    """(a, b, c) of z = ax + by + c through the lower part of the points, ignoring strays."""
+    design = np.column_stack([points_m[:, :2], np.ones(len(points_m))])
+    z_m = points_m[:, 2].astype(np.float64)
+    plane = np.array([0.0, 0.0, np.percentile(z_m, 25)]) if start is None else start
+    for scale_m in (0.8, 0.4, 0.2, 0.1):
+        weights = 1 / (1 + ((z_m - design @ plane) / scale_m) ** 2) ** 2
+        # The ridge keeps the plane level where the points leave its tilt open.
+        normal = (design.T * weights) @ design + np.diag([1.0, 1.0, 1e-9])
+        plane = np.linalg.solve(normal, design.T @ (weights * z_m))
+    return plane
+
+
+def estimate_ground(points_m: Array) -> tuple[Array, Array]:
+    """Each point's height above the ground, and a point on the ground for each cell that has it."""
+    x_m, y_m, z_m = np.ascontiguousarray(points_m.T)
+    corner_m = np.floor([x_m.min(), y_m.min()])
+    rows = ((x_m - corner_m[0]) / CELL_M).astype(np.int32)
+    columns = ((y_m - corner_m[1]) / CELL_M).astype(np.int32)
+    shape = rows.max() + 1, columns.max() + 1
+    cells = rows * shape[1] + columns
+    lowest_m = np.full(shape, np.inf, np.float32)
+    np.minimum.at(lowest_m.ravel(), cells, z_m)
+
+    centres_m = (np.moveaxis(np.indices(shape), 0, -1) + 0.5) * CELL_M + corner_m
+    filled = np.isfinite(lowest_m)
+    candidates_m = np.column_stack([centres_m[filled], lowest_m[filled]])
+    near = np.hypot(*candidates_m[:, :2].T) < NEAR_M
+    plane = fit_plane(candidates_m[near] if near.sum() > 20 else candidates_m)
+    plane_m = (centres_m @ plane[:2] + plane[2]).astype(np.float32)
+
+    relief_m = lowest_m - plane_m
+    around_m = cv2.medianBlur(_fill(relief_m, filled), 5)
+    pits = (relief_m < -PIT_M) & (relief_m < around_m - PIT_M)
+    # Nor can the ground fall away from the car faster than the steepest slope.
+    pits |= relief_m < -PIT_M - MAX_SLOPE * np.hypot(centres_m[..., 0], centres_m[..., 1])
+    relief_m[pits] = np.inf
+    is_ground = np.isfinite(relief_m) & (relief_m <= _lowest_surface(relief_m) + KERB_M)
+    ground_m = _fill(relief_m, is_ground) + plane_m
+    samples_m = np.column_stack([centres_m[is_ground], ground_m[is_ground]]).astype(np.float32)
+    return z_m - ground_m.ravel()[cells], samples_m
+
+
+def _fill(grid: Array, known: Array) -> Array:
+    """Gives each cell the value of the nearest known one."""
+    nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return grid[nearest[0], nearest[1]]
+
+
+def _lowest_surface(relief_m: Array) -> Array:
+    """The highest surface that lies under every cell and is nowhere steeper than MAX_SLOPE."""
+    surface_m = relief_m
+    for _ in range(4):
+        rise_m = np.arange(surface_m.shape[1], dtype=np.float32) * MAX_SLOPE * CELL_M
+        surface_m = np.rot90(np.minimum.accumulate(surface_m - rise_m, axis=1) + rise_m)
+    return surface_m

@@ -1,0 +1,116 @@
+"""Places a box on the LiDAR returns that are its person's, and not an occluder's or a wall's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.detection.detections import CameraBoxes, LidarClusters
+from vru_perception.fusion.camera_ranging import ADULT_HEIGHT_M, BoxRays
+from vru_perception.fusion.observations import ray_covariance
+from vru_perception.geometry import invert, transform
+
+# Returns come from the near side of the body.
+SURFACE_TO_CENTRE_M = 0.1
+# The trunk and head: legs swing, and a bicycle reaches a metre before and behind its rider.
+TRUNK_FROM_HEIGHT = 0.45
+# How far along the line of sight the returns of one person, bicycle included, may lie.
+BODY_REACH_M = 0.9
+TRUNK_REACH_M = 0.45
+MIN_FIT = 0.03
+
+
+@dataclass(frozen=True)
+class Ranged:
+    centre_m: Array
+    covariance_m2: Array
+    height_m: float
+    point_indices: Array
+
+
+def body_centre(trunk_m: Array, lidar_origin_m: Array) -> tuple[Array, Array]:
+    """Position on the ground plane and covariance, from returns off the trunk."""
+    surface_m = trunk_m[:, :2].mean(axis=0, dtype=np.float64)
+    sight = surface_m - lidar_origin_m[:2]
+    sight /= max(np.hypot(*sight), 1e-6)
+    # One return may be from anywhere on the body.
+    std_m = float(np.sqrt(0.08**2 + 0.25**2 / len(trunk_m)))
+    return surface_m + SURFACE_TO_CENTRE_M * sight, ray_covariance(sight, 1.2 * std_m, std_m)
+
+
+def range_by_lidar(camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters) -> list[Ranged | None]:
+    """For each box. Nearer people choose first, as they hide those behind."""
+    boxes_px = camera.boxes.xyxy_px
+    found: list[Ranged | None] = [None] * len(boxes_px)
+    if not len(boxes_px):
+        return found
+    uv_px, visible = camera.view.model.project(
+        transform(invert(rays.base_from_camera), lidar.points_m)
+    )
+    by_column = np.flatnonzero(visible)
+    by_column = by_column[np.argsort(uv_px[by_column, 0], kind="stable")]
+    columns_px = uv_px[by_column, 0]
+    cluster_sizes = np.bincount(lidar.labels)
+    taken = np.zeros(len(lidar.points_m), bool)
+    for index in np.argsort(-boxes_px[:, 3], kind="stable"):
+        left, top, right, bottom = boxes_px[index]
+        strip = by_column[slice(*np.searchsorted(columns_px, [left, right]))]
+        inside = strip[(uv_px[strip, 1] >= top) & (uv_px[strip, 1] <= bottom) & ~taken[strip]]
+        # From -1 to 1 across the box, and from 0 at the feet to 1 at the head.
+        across = (2 * uv_px[inside, 0] - left - right) / max(right - left, 1e-3)
+        up = (bottom - uv_px[inside, 1]) / max(bottom - top, 1e-3)
+        ranged = _best_fit(lidar, cluster_sizes, inside, across, up, rays, index)
+        if ranged:
+            taken[ranged.point_indices] = True
+        found[index] = ranged
+    return found
+
+
+def _best_fit(
+    lidar: LidarClusters,
+    cluster_sizes: Array,
+    inside: Array,
+    across: Array,
+    up: Array,
+    rays: BoxRays,
+    index: int,
+) -> Ranged | None:
+    trunk = up > TRUNK_FROM_HEIGHT
+    if not trunk.any():
+        return None
+    ranges_m = np.hypot(*(lidar.points_m[inside, :2] - rays.origin_m[:2]).T)
+    labels = lidar.labels[inside]
+    # Candidates: each cluster at each range where it has returns at trunk height.
+    _, firsts = np.unique(
+        labels[trunk] * np.int64(4096) + (ranges_m[trunk] / 0.25).astype(int), return_index=True
+    )
+    seeds = np.flatnonzero(trunk)[firsts]
+    gaps_m = np.where(
+        labels == labels[seeds, None], np.abs(ranges_m - ranges_m[seeds, None]), np.inf
+    )
+    on_trunk, on_body = (gaps_m < TRUNK_REACH_M) & trunk, gaps_m < BODY_REACH_M
+
+    # A person fills the middle of the box; what is behind shows at its sides.
+    weights = np.exp(-2 * across**2) * trunk
+    fit = np.sqrt(on_trunk @ weights / weights.sum())
+    # A wall or a parked car goes on outside the box.
+    fit *= 0.35 + 0.65 * on_body.sum(axis=1) / cluster_sizes[labels[seeds]]
+    # At the right range the box is as tall as a person, and its lower edge is on the ground.
+    heights_m = rays.heights_per_m[index] * ranges_m[seeds]
+    ground_z_m = lidar.points_m[inside[seeds], 2] - lidar.heights_m[inside[seeds]]
+    feet_above_m = rays.origin_m[2] + rays.foot_slopes[index] * ranges_m[seeds] - ground_z_m
+    statures_m = heights_m + feet_above_m
+    # Legs may be hidden or out of view, and children are short; feet under the road are not so.
+    fit *= _bell(np.log(np.maximum(statures_m, 0.01) / ADULT_HEIGHT_M), below=0.4, above=0.17)
+    fit *= _bell(feet_above_m, below=0.3, above=0.6 if rays.feet_in_view[index] else 1.5)
+
+    best = fit.argmax()
+    if fit[best] < MIN_FIT:
+        return None
+    centre_m, covariance_m2 = body_centre(lidar.points_m[inside[on_trunk[best]]], lidar.origin_m)
+    centre_m = np.append(centre_m, ground_z_m[best] + statures_m[best] / 2)
+    return Ranged(centre_m, covariance_m2, float(statures_m[best]), inside[on_body[best]])
+
+
+def _bell(deviation: Array, below: float, above: float) -> Array:
+    return np.exp(-0.5 * (deviation / np.where(deviation < 0, below, above)) ** 2)

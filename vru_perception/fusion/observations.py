@@ -1,0 +1,72 @@
+"""What the fusion stage passes on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vru_perception.arrays import (
+    Array,
+    Classes,
+    Floats,
+    Matrices2,
+    Stamps,
+    Unsigned,
+    Vectors3,
+)
+from vru_perception.classes import RoadUserClass
+from vru_perception.geometry import rotation_2d
+from vru_perception.sensors.sets import SetContext
+
+# Length and width of a typical one; a single view does not measure them.
+FOOTPRINT_M = {
+    RoadUserClass.UNKNOWN: (0.7, 0.6),
+    RoadUserClass.PEDESTRIAN: (0.7, 0.6),
+    RoadUserClass.CYCLIST: (1.75, 0.6),
+}
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One person in one set."""
+
+    stamp_ns: int
+    position_m: Array
+    covariance_m2: Array
+    height_m: float
+    score: float
+    kind: RoadUserClass
+    sensor_mask: int
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Has the fields of the message of the same name."""
+
+    context: SetContext
+    stamps_ns: Stamps
+    positions_m: Vectors3
+    covariances_m2: Matrices2
+    sizes_m: Vectors3
+    scores: Floats
+    classes: Classes
+    sensor_masks: Unsigned
+
+    @classmethod
+    def of(cls, context: SetContext, sightings: Sequence[Sighting]) -> "Observations":
+        return cls(
+            context,
+            np.array([s.stamp_ns for s in sightings], np.int64),
+            np.reshape([s.position_m for s in sightings], (-1, 3)),
+            np.reshape([s.covariance_m2 for s in sightings], (-1, 2, 2)),
+            np.reshape([(*FOOTPRINT_M[s.kind], s.height_m) for s in sightings], (-1, 3)),
+            np.array([s.score for s in sightings], np.float64),
+            np.array([s.kind for s in sightings], np.uint8),
+            np.array([s.sensor_mask for s in sightings], np.uint64),
+        )
+
+
+def ray_covariance(direction: Array, along_m: float, across_m: float) -> Array:
+    """From standard deviations along and across a line of sight."""
+    axes = rotation_2d(np.arctan2(direction[1], direction[0]))
+    return (axes * [along_m**2, across_m**2]) @ axes.T

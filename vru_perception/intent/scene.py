@@ -1,0 +1,64 @@
+"""The product's output: what `/vru/objects` says."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
+from vru_perception.sensors.sets import SetContext
+
+
+class State(IntEnum):
+    INITIALISING = 0
+    OK = 1
+    DEGRADED = 2
+    BLIND = 3
+
+
+class MotionState(IntEnum):
+    UNKNOWN = 0
+    WAITING = 1
+    STARTING = 2
+    MOVING = 3
+    STOPPING = 4
+
+
+@dataclass(frozen=True)
+class Path:
+    weight: float
+    step_s: float
+    positions_m: Array
+    covariances_m2: Array
+
+
+@dataclass(frozen=True)
+class RoadUser:
+    id: int
+    kind: RoadUserClass
+    class_probability: float
+    existence: float
+    position_m: Array
+    velocity_mps: Array
+    covariance: Array  # of x, y, vx, vy
+    size_m: Array
+    seen_by: list[str]
+    last_seen_ns: int
+    motion_state: MotionState
+    motion_state_probability: float
+    paths: list[Path]
+    crossing: float
+    risk: float
+    time_to_conflict_s: float
+    warning: bool
+
+
+@dataclass(frozen=True)
+class Scene:
+    context: SetContext
+    valid_until_ns: int
+    state: State
+    state_reason: str
+    corridor_m: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    road_users: list[RoadUser] = field(default_factory=list)

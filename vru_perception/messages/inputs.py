@@ -1,0 +1,118 @@
+"""Routes each incoming ROS message into the sync stage, live and in replay."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from vru_perception.clock import Now
+from vru_perception.messages.camera_info import read_camera_info
+from vru_perception.messages.clouds import decode_cloud
+from vru_perception.messages.fields import read_pose, read_time
+from vru_perception.messages.images import decode_image
+from vru_perception.sensors.readers import Calibration, CameraReader
+from vru_perception.sensors.stage import SyncStage
+from vru_perception.settings import Intrinsics, Settings
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+TF = "tf2_msgs/msg/TFMessage"
+ODOMETRY = "nav_msgs/msg/Odometry"
+
+
+@dataclass(frozen=True)
+class Input:
+    topic: str
+    type_names: tuple[str, ...]  # the likeliest first
+    receive: Callable[[Any, Now], None]
+    sensor_name: str | None = None
+    latched: bool = False
+
+
+def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
+    inputs = [
+        Input("/tf_static", (TF,), partial(_receive_static_tf, sync), latched=True),
+        Input("/tf", (TF,), partial(_receive_tf, sync)),
+        Input(settings.ego.odom_topic, (ODOMETRY,), partial(_receive_odometry, sync)),
+    ]
+    for name, sensor in settings.sensors.items():
+        reader = sync.readers[name]
+        if not isinstance(reader, CameraReader):
+            receive = partial(_receive_frame, sync, name, decode_cloud)
+            inputs.append(Input(sensor.topic, (CLOUD,), receive, name))
+            continue
+        compressed = sensor.topic.endswith("/compressed")
+        types = (COMPRESSED_IMAGE, IMAGE) if compressed else (IMAGE, COMPRESSED_IMAGE)
+        receive = partial(_receive_frame, sync, name, decode_image)
+        inputs.append(Input(sensor.topic, types, receive, name))
+        if sensor.intrinsics:
+            reader.calibration = _calibration(_as_camera_info(sensor.intrinsics), rectified=False)
+        else:
+            receive_info = partial(_receive_info, reader, sensor.is_rectified)
+            inputs.append(Input(sensor.camera_info_topic, (CAMERA_INFO,), receive_info))
+    return inputs
+
+
+def _frame(frame_id: str) -> str:
+    """ROS 1 drivers write `/base_link` for `base_link`."""
+    return frame_id.lstrip("/")
+
+
+def _receive_frame(
+    sync: SyncStage, name: str, decode: Callable[[Any], Any], message: Any, now: Now
+) -> None:
+    header = message.header
+    sync.add_frame(
+        name, read_time(header.stamp), _frame(header.frame_id), partial(decode, message), now
+    )
+
+
+def _receive_info(reader: CameraReader, rectified: bool, message: Any, _: Now) -> None:
+    reader.calibration = _calibration(message, rectified)
+
+
+def _receive_static_tf(sync: SyncStage, message: Any, _: Now) -> None:
+    for each in message.transforms:
+        pose = read_pose(each.transform.translation, each.transform.rotation)
+        sync.ego.transforms.add_static(*_link(each)[:2], pose)
+
+
+def _receive_tf(sync: SyncStage, message: Any, now: Now) -> None:
+    for each in message.transforms:
+        pose = read_pose(each.transform.translation, each.transform.rotation)
+        sync.ego.add_transform(*_link(each), pose, now.steady_ns)
+
+
+def _receive_odometry(sync: SyncStage, message: Any, now: Now) -> None:
+    pose = read_pose(message.pose.pose.position, message.pose.pose.orientation)
+    sync.ego.add_odometry(*_link(message), pose, now.steady_ns)
+
+
+def _link(message: Any) -> tuple[str, str, int]:
+    header = message.header
+    return _frame(header.frame_id), _frame(message.child_frame_id), read_time(header.stamp)
+
+
+def _calibration(info: Any, rectified: bool) -> Calibration:
+    height_px = (info.roi.height or info.height) // max(1, info.binning_y)
+    fit = partial(read_camera_info, info, rectified=rectified)
+    return Calibration(_frame(info.header.frame_id), height_px, fit)
+
+
+def _as_camera_info(given: Intrinsics) -> SimpleNamespace:
+    return SimpleNamespace(
+        header=SimpleNamespace(frame_id=""),
+        width=given.width_px,
+        height=given.height_px,
+        k=[given.fx_px, 0, given.cx_px, 0, given.fy_px, given.cy_px, 0, 0, 1],
+        d=given.distortion or [],
+        distortion_model=given.distortion_model,
+        r=[0.0] * 9,
+        p=[0.0] * 12,
+        binning_x=0,
+        binning_y=0,
+        roi=SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0, do_rectify=False),
+    )

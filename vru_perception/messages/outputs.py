@@ -1,0 +1,146 @@
+"""The public output: `/vru/objects`, and detections as vision_msgs."""
+
+from dataclasses import asdict
+from math import nan
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
+from vru_perception.detection.detections import CameraBoxes
+from vru_perception.fusion.observations import Observations
+from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene
+from vru_perception.messages.fields import (
+    Fields,
+    header_fields,
+    pose_fields,
+    time_fields,
+    xyz_fields,
+    yaw_fields,
+)
+
+OBJECTS_TOPIC = "/vru/objects"
+OBJECTS_TYPE = "vru_perception_msgs/msg/RoadUserArray"
+DETECTIONS_2D_TYPE = "vision_msgs/msg/Detection2DArray"
+DETECTIONS_3D_TOPIC = "/vru/detections_3d"
+DETECTIONS_3D_TYPE = "vision_msgs/msg/Detection3DArray"
+
+UNKNOWN_ANGLE_RAD2 = np.pi**2 / 3
+# Half the error in a body's height, and the ground's.
+CENTRE_HEIGHT_M2 = 0.15**2
+
+
+def detections_2d_topic(camera_name: str) -> str:
+    return f"/vru/detections_2d/{camera_name}"
+
+
+def scene_fields(scene: Scene) -> Fields:
+    context = scene.context
+    return {
+        "header": header_fields(context.stamp_ns, context.frame_id),
+        "valid_until": time_fields(scene.valid_until_ns),
+        "state": scene.state,
+        "state_reason": scene.state_reason,
+        "sensors": [asdict(sensor) for sensor in context.sensors],
+        "ego_motion_known": context.ego.known,
+        "ego_pose": pose_fields(context.ego.pose),
+        "ego_speed_mps": context.ego.speed_mps,
+        "ego_yaw_rate_radps": context.ego.yaw_rate_radps,
+        "corridor": {"points": [xyz_fields(point) for point in scene.corridor_m]},
+        "objects": [_road_user_fields(road_user) for road_user in scene.road_users],
+        "objects_cut": context.objects_cut,
+    }
+
+
+def detections_2d_fields(camera: CameraBoxes) -> Fields:
+    header, boxes = header_fields(camera.view.stamp_ns, camera.view.frame_id), camera.boxes
+    detections = [
+        {
+            "header": header,
+            "results": [{"hypothesis": _hypothesis_fields(kind, score)}],
+            "bbox": {
+                "center": {"position": {"x": (left + right) / 2, "y": (top + bottom) / 2}},
+                "size_x": right - left,
+                "size_y": bottom - top,
+            },
+        }
+        for (left, top, right, bottom), score, kind in zip(
+            boxes.xyxy_px, boxes.scores, boxes.classes, strict=True
+        )
+    ]
+    return {"header": header, "detections": detections}
+
+
+def detections_3d_fields(seen: Observations) -> Fields:
+    context, detections = seen.context, []
+    for row, position_m in enumerate(seen.positions_m):
+        pose = {"position": xyz_fields(position_m)}
+        covariance = _pose_covariance(seen.covariances_m2[row], UNKNOWN_ANGLE_RAD2)
+        result = {
+            "hypothesis": _hypothesis_fields(seen.classes[row], seen.scores[row]),
+            "pose": {"pose": pose, "covariance": covariance},
+        }
+        detections.append(
+            {
+                "header": header_fields(seen.stamps_ns[row], context.frame_id),
+                "results": [result],
+                "bbox": {"center": pose, "size": xyz_fields(seen.sizes_m[row])},
+            }
+        )
+    return {"header": header_fields(context.stamp_ns, context.frame_id), "detections": detections}
+
+
+def _hypothesis_fields(kind: int, score: float) -> Fields:
+    return {"class_id": RoadUserClass(kind).name.lower(), "score": score}
+
+
+def _pose_covariance(position_m2: Array, yaw_rad2: float) -> Array:
+    covariance = np.diag([0, 0, CENTRE_HEIGHT_M2, UNKNOWN_ANGLE_RAD2, UNKNOWN_ANGLE_RAD2, yaw_rad2])
+    covariance[:2, :2] = position_m2
+    return covariance
+
+
+def _road_user_fields(user: RoadUser) -> Fields:
+    vx_mps, vy_mps = user.velocity_mps
+    heading_known = user.motion_state == MotionState.MOVING
+    pose, yaw_rad2 = {"position": xyz_fields(user.position_m)}, UNKNOWN_ANGLE_RAD2
+    if heading_known:
+        pose["orientation"] = yaw_fields(np.arctan2(vy_mps, vx_mps))
+        sideways = np.array([-vy_mps, vx_mps]) / (vx_mps**2 + vy_mps**2)
+        yaw_rad2 = min(yaw_rad2, sideways @ user.covariance[2:, 2:] @ sideways)
+    return {
+        "id": user.id,
+        "classification": user.kind,
+        "class_probability": user.class_probability,
+        "existence_probability": user.existence,
+        "pose": {"pose": pose, "covariance": _pose_covariance(user.covariance[:2, :2], yaw_rad2)},
+        "heading_known": heading_known,
+        "velocity": {"x": vx_mps, "y": vy_mps, "z": nan},
+        "velocity_covariance": user.covariance[2:, 2:],
+        "size": xyz_fields(user.size_m),
+        "seen_by": user.seen_by,
+        "last_seen": time_fields(user.last_seen_ns),
+        "facing_rad": nan,
+        "facing_std_rad": nan,
+        "head_yaw_rad": nan,
+        "motion_state": user.motion_state,
+        "motion_state_probability": user.motion_state_probability,
+        "paths": [_path_fields(path) for path in user.paths],
+        "crossing": user.crossing,
+        "road_crossing_intent": nan,
+        "risk": user.risk,
+        "time_to_conflict_s": user.time_to_conflict_s,
+        "warning": user.warning,
+    }
+
+
+def _path_fields(path: Path) -> Fields:
+    return {
+        "weight": path.weight,
+        "step_s": path.step_s,
+        "x_m": path.positions_m[:, 0],
+        "y_m": path.positions_m[:, 1],
+        "var_x_m2": path.covariances_m2[:, 0, 0],
+        "cov_xy_m2": path.covariances_m2[:, 0, 1],
+        "var_y_m2": path.covariances_m2[:, 1, 1],
+    }

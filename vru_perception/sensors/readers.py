@@ -1,0 +1,194 @@
+"""Turns a raw frame into what detection needs, or says why the sensor cannot be used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from vru_perception.arrays import Array
+from vru_perception.clock import to_ns
+from vru_perception.errors import CalibrationError, UserError
+from vru_perception.geometry import BODY_FROM_OPTICAL, invert, make_pose
+from vru_perception.sensors import pixels as pixel_tools
+from vru_perception.sensors.camera_model import CameraModel
+from vru_perception.sensors.ego import EgoMotion
+from vru_perception.sensors.sets import CameraFrame, CameraView, LidarScan, SensorStatus
+from vru_perception.sensors.streams import RawFrame
+from vru_perception.sensors.sweep import deskew
+from vru_perception.settings import Settings
+
+# An optical axis within 37 degrees of straight up is an x-forward frame, not a view of the sky.
+UPWARD_COSINE = 0.8
+# Detectors lose people under about this height, which bounds a camera's range.
+MIN_PERSON_PX = 25
+ADULT_HEIGHT_M = 1.7
+# Mirrors and bumpers reach past the footprint.
+BODY_MARGIN_M = 0.15
+MIN_LIDAR_RETURNS = 50
+AZIMUTH_BINS = 72
+
+
+class SensorFaultError(UserError):
+    def __init__(self, status: SensorStatus, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`fit(width_px, height_px)` gives the projection, and its pose in the image's frame."""
+
+    frame_id: str
+    height_px: int
+    fit: Callable[[int, int], tuple[CameraModel, Array]]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    centre_rad: float = nan
+    width_rad: float = nan
+    range_m: float = nan
+    remark: str = ""
+
+
+class _Reader:
+    def __init__(self, name: str, settings: Settings, ego: EgoMotion) -> None:
+        self.coverage = Coverage()
+        self._name = name
+        self._settings = settings
+        self._sensor = settings.sensors[name]
+        self._ego = ego
+
+    def is_calibrated(self, raw: RawFrame) -> bool:
+        try:
+            self._base_from_sensor(raw)
+        except CalibrationError:
+            return False
+        return True
+
+    def _frame_id(self, raw: RawFrame) -> str:
+        return self._sensor.frame_id or raw.frame_id
+
+    def _base_from_sensor(self, raw: RawFrame) -> Array:
+        if mounting := self._sensor.mounting:
+            rotation = Rotation.from_euler("xyz", mounting.roll_pitch_yaw_deg, degrees=True)
+            pose = make_pose(mounting.xyz_m, rotation)
+            return pose @ BODY_FROM_OPTICAL if self._sensor.is_camera else pose
+        base, frame_id = self._settings.ego.base_frame, self._frame_id(raw)
+        found = self._ego.transforms.lookup(base, frame_id, raw.stamp_ns)
+        if found is None:
+            raise CalibrationError(
+                f"No tf joins {base} to the frame '{frame_id}' of {self._sensor.topic}; publish it "
+                f"on /tf_static, or set sensors.{self._name}.mounting or ego.base_frame."
+            )
+        return found
+
+    def _car_pose(self, frame: str, stamp_ns: int, fallback: Array) -> Array:
+        pose = self._ego.pose(frame, stamp_ns)
+        return fallback if pose is None else pose
+
+
+class CameraReader(_Reader):
+    calibration: Calibration | None = None
+    _last_fingerprint: int | None = None
+
+    def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
+        thermal = self._sensor.kind == "thermal"
+        pixels = raw.decode()
+        calibration = self._calibration()
+        if thermal:
+            pixels = pixel_tools.crop_telemetry(pixels, calibration.height_px)
+        model, frame_from_optical = calibration.fit(pixels.shape[1], pixels.shape[0])
+        mounting, remark = self._base_from_sensor(raw), ""
+        if mounting[2, 2] > UPWARD_COSINE:
+            mounting = mounting @ BODY_FROM_OPTICAL
+            remark = (
+                f"The frame '{self._frame_id(raw)}' is not an optical frame, so the camera is "
+                f"taken to look along its x axis; sensors.{self._name}.frame_id names another."
+            )
+        mounting = mounting @ frame_from_optical
+        if reason := pixel_tools.blind_reason(pixels, thermal):
+            raise SensorFaultError(SensorStatus.BLINDED, f"The picture is {reason}.")
+        if thermal:
+            self._refuse_repeat(pixels)
+
+        small = pixel_tools.scale_down(
+            pixel_tools.to_8bit(pixels, thermal), self._settings.sync.max_image_side_px
+        )
+        focal_px = model.matrix[1, 1] * small.shape[0] / pixels.shape[0]
+        self.coverage = Coverage(
+            float(np.arctan2(mounting[1, 2], mounting[0, 2])),
+            model.horizontal_fov_rad,
+            float(focal_px * ADULT_HEIGHT_M / MIN_PERSON_PX),
+            remark,
+        )
+        pose = self._car_pose(frame, raw.stamp_ns, car_pose) @ mounting
+        view = CameraView(self._name, self._frame_id(raw), raw.stamp_ns, model, pose)
+        return CameraFrame(view, small)
+
+    def is_calibrated(self, raw: RawFrame) -> bool:
+        return self.calibration is not None and super().is_calibrated(raw)
+
+    def _frame_id(self, raw: RawFrame) -> str:
+        return super()._frame_id(raw) or (self.calibration.frame_id if self.calibration else "")
+
+    def _calibration(self) -> Calibration:
+        if self.calibration is None:
+            raise CalibrationError(
+                f"There is no calibration on {self._sensor.camera_info_topic}; set "
+                f"sensors.{self._name}.info_topic or sensors.{self._name}.intrinsics."
+            )
+        return self.calibration
+
+    def _refuse_repeat(self, pixels: Array) -> None:
+        previous, self._last_fingerprint = self._last_fingerprint, pixel_tools.fingerprint(pixels)
+        if previous == self._last_fingerprint:
+            raise SensorFaultError(
+                SensorStatus.FROZEN, "The picture repeats, as during shutter calibration."
+            )
+
+
+class LidarReader(_Reader):
+    def read(self, raw: RawFrame, frame: str, car_pose: Array) -> LidarScan:
+        points, times_s = raw.decode()
+        mounting, car_from_frame = self._base_from_sensor(raw), invert(car_pose)
+
+        def lidar_pose(after_s: float) -> Array:
+            then = self._car_pose(frame, raw.stamp_ns + to_ns(after_s), car_pose)
+            return car_from_frame @ then @ mounting
+
+        # The car's body moves with the sensor, so its returns are found before the correction.
+        x_m, y_m = mounting[:2, :3].astype(np.float32) @ points.T
+        x_m += np.float32(mounting[0, 3])
+        y_m += np.float32(mounting[1, 3])
+        vehicle, range_m = self._settings.vehicle, self._settings.sync.lidar_range_m
+        keep = (x_m > vehicle.front_m + BODY_MARGIN_M) | (
+            x_m < -vehicle.rear_overhang_m - BODY_MARGIN_M
+        )
+        keep |= np.abs(y_m) > vehicle.width_m / 2 + BODY_MARGIN_M
+        keep &= np.hypot(x_m, y_m) < range_m
+        kept = np.flatnonzero(keep)
+        if len(kept) < MIN_LIDAR_RETURNS:
+            raise SensorFaultError(
+                SensorStatus.BLINDED, f"The scan has only {len(kept)} returns outside the car."
+            )
+        sample = kept[:: max(1, len(kept) // 4999) | 1]
+        azimuths_rad = np.arctan2(y_m[sample] - mounting[1, 3], x_m[sample] - mounting[0, 3])
+        self.coverage = Coverage(*_sector_rad(azimuths_rad), range_m)
+        times_s = None if times_s is None else times_s[kept]
+        points = deskew(points.take(kept, axis=0), times_s, lidar_pose)
+        return LidarScan(self._name, raw.stamp_ns, points, lidar_pose(0.0)[:3, 3])
+
+
+def _sector_rad(azimuths_rad: Array) -> tuple[float, float]:
+    """Centre and width of what is left of the circle without its widest gap."""
+    bin_rad = 2 * np.pi / AZIMUTH_BINS
+    bins = np.unique(np.floor(azimuths_rad / bin_rad).astype(int) % AZIMUTH_BINS)
+    steps = np.diff(bins, append=bins[0] + AZIMUTH_BINS)
+    if steps.max() == 1:
+        return 0.0, 2 * np.pi
+    width_rad = (AZIMUTH_BINS - steps.max() + 1) * bin_rad
+    centre_rad = (bins[steps.argmax()] + 1) * bin_rad - width_rad / 2
+    return float((centre_rad + np.pi) % (2 * np.pi) - np.pi), float(width_rad)

@@ -1,0 +1,112 @@
+"""What the sync stage passes on. Each class has the fields of the message of the same name."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from math import nan
+
+import numpy as np
+
+from vru_perception.arrays import Array, Floats, Points, Pose
+from vru_perception.sensors.camera_model import CameraModel
+
+
+class SensorKind(IntEnum):
+    UNKNOWN = 0
+    VISIBLE = 1
+    THERMAL = 2
+    LIDAR = 3
+
+
+class SensorStatus(IntEnum):
+    UNKNOWN = 0
+    OK = 1
+    NO_PUBLISHER = 2
+    INCOMPATIBLE = 3
+    SILENT = 4
+    LATE = 5
+    CLOCK_OFF = 6
+    BAD_DATA = 7
+    UNCALIBRATED = 8
+    BLINDED = 9
+    FROZEN = 10
+
+
+@dataclass(frozen=True)
+class SensorHealth:
+    name: str
+    kind: SensorKind
+    status: SensorStatus = SensorStatus.UNKNOWN
+    detail: str = ""
+    contributed: bool = False
+    sector_centre_rad: float = nan
+    sector_width_rad: float = nan
+    range_m: float = nan
+    refused_count: int = 0
+    dropped_count: int = 0
+
+
+@dataclass(frozen=True)
+class EgoState:
+    known: bool = False
+    detail: str = ""
+    pose: Pose = field(default_factory=lambda: np.eye(4))
+    speed_mps: float = nan
+    yaw_rate_radps: float = nan
+
+
+@dataclass(frozen=True)
+class SetContext:
+    stamp_ns: int
+    sequence: int
+    epoch: int
+    frame_id: str
+    ego: EgoState
+    sensors: list[SensorHealth]
+    objects_cut: int = 0
+
+    @property
+    def has_data(self) -> bool:
+        return any(sensor.contributed for sensor in self.sensors)
+
+    def sensor_bit(self, name: str) -> int:
+        return 1 << [sensor.name for sensor in self.sensors].index(name)
+
+    def sensor_names(self, mask: int) -> list[str]:
+        return [sensor.name for bit, sensor in enumerate(self.sensors) if mask >> bit & 1]
+
+
+@dataclass(frozen=True)
+class CameraView:
+    name: str
+    frame_id: str
+    stamp_ns: int
+    model: CameraModel
+    pose: Pose
+
+
+@dataclass(frozen=True)
+class CameraFrame:
+    view: CameraView
+    pixels: Array
+
+    @property
+    def source_px_per_px(self) -> Array:
+        """In x and y, since the pixels may have been scaled down."""
+        height_px, width_px = self.pixels.shape[:2]
+        model = self.view.model
+        return np.array([model.width_px / width_px, model.height_px / height_px])
+
+
+@dataclass(frozen=True)
+class LidarScan:
+    name: str
+    stamp_ns: int
+    points_m: Points
+    origin_m: Floats
+
+
+@dataclass(frozen=True)
+class SensorSet:
+    context: SetContext
+    frames: list[CameraFrame]
+    scans: list[LidarScan]

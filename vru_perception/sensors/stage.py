@@ -1,0 +1,173 @@
+"""The sync stage: raw sensor frames in, sets with poses and health out."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from vru_perception.clock import SECOND_NS, Heartbeat, Now, to_ns
+from vru_perception.errors import BadDataError, CalibrationError, UserError
+from vru_perception.sensors.ego import EgoMotion
+from vru_perception.sensors.grouping import START_GRACE_NS, Group, Grouper
+from vru_perception.sensors.readers import (
+    CameraReader,
+    Coverage,
+    LidarReader,
+    SensorFaultError,
+)
+from vru_perception.sensors.sets import (
+    CameraFrame,
+    LidarScan,
+    SensorHealth,
+    SensorKind,
+    SensorSet,
+    SensorStatus,
+    SetContext,
+)
+from vru_perception.sensors.streams import RawFrame, Stream
+from vru_perception.sensors.timeline import Timeline
+from vru_perception.settings import Settings
+
+Verdict = tuple[SensorStatus, str]
+# A stream off the clock keeps only enough to open a set, should time turn out to have jumped.
+FRAMES_KEPT_OFF_CLOCK = 8
+
+
+class SyncStage:
+    def __init__(self, settings: Settings) -> None:
+        self.ego = EgoMotion(settings.ego)
+        self._sensors = settings.sensors_by_rank
+        self.streams = {name: Stream() for name in self._sensors}
+        self.readers = {
+            name: (CameraReader if sensor.is_camera else LidarReader)(name, settings, self.ego)
+            for name, sensor in self._sensors.items()
+        }
+        # Why a sensor would be quiet. The node knows more than "silent" from the ROS graph.
+        self.links: dict[str, Verdict] = {}
+        self.timeline = Timeline([*self.streams.values(), self.ego.stream])
+        self._grouper = Grouper(settings.sync, self.streams, self.timeline)
+        self._heartbeat = Heartbeat()
+        self._faults: dict[str, Verdict | None] = {}
+        self._refused: Counter[str] = Counter()
+        self._sequence = self._epoch = 0
+
+    @property
+    def is_backed_up(self) -> bool:
+        """Whether `poll` should be called before the next frame is added."""
+        return any(len(s.waiting) >= FRAMES_KEPT_OFF_CLOCK for s in self.streams.values())
+
+    def add_frame(
+        self, name: str, stamp_ns: int, frame_id: str, decode: Callable[[], Any], now: Now
+    ) -> None:
+        sensor, stream = self._sensors[name], self.streams[name]
+        if sensor.stamp_source == "arrival":
+            stamp_ns = now.host_ns
+        self._grouper.note_arrival(now)
+        stamp_ns += to_ns(sensor.clock_offset_s)
+        stream.add(RawFrame(stamp_ns, now.steady_ns, frame_id, decode))
+        if not stream.on_clock and len(stream.waiting) > FRAMES_KEPT_OFF_CLOCK:
+            stream.drop_before(stream.waiting[1].stamp_ns)
+
+    def refuse(self, name: str, error: UserError) -> None:
+        """Counts a frame that cannot be used, and keeps the reason for the health report."""
+        status = SensorStatus.BAD_DATA
+        if isinstance(error, SensorFaultError):
+            status = error.status
+        elif isinstance(error, CalibrationError):
+            status = SensorStatus.UNCALIBRATED
+        self._faults[name] = status, str(error)
+        self._refused[name] += 1
+
+    def poll(self, now: Now, newest_only: bool = False, flush: bool = False) -> Iterator[SensorSet]:
+        """The sets that are due; an empty one at a steady rate while every sensor is out."""
+        if self.timeline.vote(now):
+            self._epoch += 1
+            self._grouper.restart(now)
+            self.ego.forget_other_times(self.timeline.newest_ns)
+        groups = []
+        while group := self._grouper.next_group(
+            now, lambda group, starting: self._is_ready(group, starting, now), flush
+        ):
+            groups.append(group)
+        if newest_only and len(groups) > 1:
+            self._sequence += len(groups) - 1
+            del groups[:-1]
+        for group in groups:
+            stamp_ns = next(iter(group.values())).stamp_ns
+            self._heartbeat.heard(stamp_ns, now.host_ns)
+            yield self._make_set(stamp_ns, group, now)
+        beat_ns = self._heartbeat.beat(now.host_ns, 0 if self._sequence else START_GRACE_NS)
+        if beat_ns is not None and self._grouper.all_overdue(now):
+            yield self._make_set(beat_ns, {}, now)
+
+    def _is_ready(self, group: Group, starting: bool, now: Now) -> bool:
+        if starting and not all(self.readers[n].is_calibrated(raw) for n, raw in group.items()):
+            return False
+        poses = self.ego.stream
+        if poses.on_clock and (poses.newest_ns or 0) >= max(f.stamp_ns for f in group.values()):
+            return True
+        return not starting and self._grouper.is_overdue(poses, poses.heard_on_clock_ns, now)
+
+    def _make_set(self, stamp_ns: int, group: Group, now: Now) -> SensorSet:
+        frame_id = self.ego.frame_at(stamp_ns)
+        ego = self.ego.state(frame_id, stamp_ns)
+        readings: dict[str, CameraFrame | LidarScan] = {}
+        for name, raw in group.items():
+            try:
+                readings[name] = self.readers[name].read(raw, frame_id, ego.pose)
+                self._faults[name] = None
+            except (BadDataError, CalibrationError, SensorFaultError) as error:
+                self.refuse(name, error)
+        self._sequence += 1
+        health = [
+            self._health(name, self._verdict(name, stamp_ns, group, now), name in readings)
+            for name in self._sensors
+        ]
+        return SensorSet(
+            SetContext(stamp_ns, self._sequence, self._epoch, frame_id, ego, health),
+            [reading for reading in readings.values() if isinstance(reading, CameraFrame)],
+            [reading for reading in readings.values() if isinstance(reading, LidarScan)],
+        )
+
+    def _verdict(self, name: str, stamp_ns: int, group: Group, now: Now) -> Verdict:
+        stream, fault = self.streams[name], self._faults.get(name)
+        # A slower sensor has nothing for some sets; it is missed only once its frame is due.
+        due_ns = (stream.last_used_ns or 0) + stream.period_ns * 3 // 4
+        if name in group or (group and stream.on_clock and stamp_ns < due_ns):
+            return fault or (SensorStatus.OK, self.readers[name].coverage.remark)
+        silent = SensorStatus.SILENT, f"Nothing arrives on {self._sensors[name].topic}."
+        if stream.newest_ns is None:
+            return fault or self.links.get(name, silent)
+        if self._grouper.is_overdue(stream, stream.heard_ns, now) or (
+            stream.on_clock and stream.newest_ns == stream.last_used_ns
+        ):
+            return self.links.get(name, silent)
+        if stream.stamps_are_stuck:
+            return SensorStatus.CLOCK_OFF, (
+                f"Its stamps stay at {stream.newest_ns / SECOND_NS:.3f} s; "
+                f"set sensors.{name}.stamp_source to arrival."
+            )
+        offset_s = self.timeline.offset_ns(stream) / SECOND_NS
+        if not stream.on_clock:
+            return SensorStatus.CLOCK_OFF, (
+                f"Its stamps are {offset_s:+.2f} s from the car's clock; set sensors.{name}."
+                f"clock_offset_s to {self._sensors[name].clock_offset_s - offset_s:.2f}, "
+                "or its stamp_source to arrival if the offset drifts."
+            )
+        return SensorStatus.LATE, (
+            f"No frame came in time for this set (its stamps run {offset_s:+.2f} s); "
+            f"raise sync.deadline_s or set sensors.{name}.clock_offset_s."
+        )
+
+    def _health(self, name: str, verdict: Verdict, contributed: bool) -> SensorHealth:
+        coverage = self.readers[name].coverage if verdict[0] == SensorStatus.OK else Coverage()
+        return SensorHealth(
+            name,
+            SensorKind[self._sensors[name].kind.upper()],
+            *verdict,
+            contributed,
+            coverage.centre_rad,
+            coverage.width_rad,
+            coverage.range_m,
+            self._refused[name],
+            self.streams[name].dropped_count,
+        )

@@ -1,0 +1,117 @@
+"""The transform tree, looked up by stamp and without blocking."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.clock import to_ns
+from vru_perception.geometry import blend, invert
+from vru_perception.sensors.streams import CLOCK_TOLERANCE_NS
+
+HISTORY_NS = to_ns(3.0)
+# Poses trail the sensors. Hard braking puts a pose extrapolated this far 0.25 m off.
+MAX_EXTRAPOLATION_NS = to_ns(0.25)
+# A rate taken from two poses closer than this is mostly noise.
+MIN_BASELINE_NS = to_ns(0.05)
+MAX_GAP_NS = to_ns(1.0)
+
+
+class PoseHistory:
+    """The recent poses of one moving frame."""
+
+    def __init__(self) -> None:
+        self.stamps_ns: list[int] = []
+        self._poses: list[Array] = []
+
+    def add(self, stamp_ns: int, pose: Array) -> None:
+        if self.stamps_ns and stamp_ns < self.stamps_ns[-1] - CLOCK_TOLERANCE_NS:
+            self.stamps_ns, self._poses = [], []
+        index = bisect_left(self.stamps_ns, stamp_ns)
+        if self.stamps_ns[index : index + 1] != [stamp_ns]:
+            self.stamps_ns.insert(index, stamp_ns)
+            self._poses.insert(index, pose)
+        expired = bisect_left(self.stamps_ns, self.stamps_ns[-1] - HISTORY_NS)
+        del self.stamps_ns[:expired], self._poses[:expired]
+
+    def at(self, stamp_ns: int) -> Array | None:
+        stamps = self.stamps_ns
+        after = bisect_left(stamps, stamp_ns)
+        before = after - 1
+        if after < len(stamps) and (after == 0 or stamps[after] - stamps[before] > MAX_GAP_NS):
+            if stamps[after] - stamp_ns <= MAX_EXTRAPOLATION_NS:
+                return self._poses[after]
+            after = before
+        elif after == len(stamps):
+            after = before
+        if after == before:
+            if after < 0 or stamp_ns - stamps[after] > MAX_EXTRAPOLATION_NS:
+                return None
+            before = bisect_left(stamps, stamps[after] - MIN_BASELINE_NS + 1) - 1
+            if before < 0 or stamps[after] - stamps[before] > MAX_GAP_NS:
+                return self._poses[after]
+        fraction = (stamp_ns - stamps[before]) / (stamps[after] - stamps[before])
+        return blend(self._poses[before], self._poses[after], fraction)
+
+
+class TransformBuffer:
+    def __init__(self) -> None:
+        self._parents: dict[str, str] = {}
+        self._static: dict[str, Array] = {}
+        self._moving: dict[str, PoseHistory] = {}
+
+    def add_static(self, parent: str, child: str, parent_from_child: Array) -> None:
+        self._parents[child] = parent
+        self._static[child] = parent_from_child
+
+    def add(self, parent: str, child: str, stamp_ns: int, parent_from_child: Array) -> None:
+        if self._parents.get(child) != parent or child not in self._moving:
+            self._parents[child] = parent
+            self._moving[child] = PoseHistory()
+        self._moving[child].add(stamp_ns, parent_from_child)
+
+    def forget_other_times(self, stamp_ns: int) -> None:
+        """After a jump in time to `stamp_ns`. Static transforms stay."""
+        self._moving = {
+            child: history
+            for child, history in self._moving.items()
+            if abs(history.stamps_ns[-1] - stamp_ns) <= CLOCK_TOLERANCE_NS
+        }
+
+    def lookup(self, target: str, source: str, stamp_ns: int) -> Array | None:
+        """target_from_source, or None if the frames are not connected at that time."""
+        route = self._route(target, source)
+        if route is None:
+            return None
+        ends = []
+        for links in route:
+            pose = np.eye(4)
+            for child in links:
+                link = self._static.get(child)
+                if link is None and child in self._moving:
+                    link = self._moving[child].at(stamp_ns)
+                if link is None:
+                    return None
+                pose = link @ pose
+            ends.append(pose)
+        return invert(ends[0]) @ ends[1]
+
+    def span_ns(self, target: str, source: str) -> tuple[int, int] | None:
+        """The times between which every moving link of the route is known; None if none moves."""
+        route = self._route(target, source) or ([], [])
+        moving = [self._moving[c].stamps_ns for c in route[0] + route[1] if c in self._moving]
+        return (max(s[0] for s in moving), min(s[-1] for s in moving)) if moving else None
+
+    def _route(self, target: str, source: str) -> tuple[list[str], list[str]] | None:
+        """The frames from each end up to, but without, their common ancestor."""
+        above_target, above_source = self._ancestry(target), self._ancestry(source)
+        for steps, frame in enumerate(above_target):
+            if frame in above_source:
+                return above_target[:steps], above_source[: above_source.index(frame)]
+        return None
+
+    def _ancestry(self, frame: str) -> list[str]:
+        chain = [frame]
+        while (parent := self._parents.get(chain[-1])) is not None and parent not in chain:
+            chain.append(parent)
+        return chain

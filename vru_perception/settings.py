@@ -1,0 +1,155 @@
+"""Every setting, declared once for the nodes and the command."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from vru_perception.limits import MAX_SENSORS
+
+
+def _refuse_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _absolute(topic: Any) -> Any:
+    return "/" + topic.strip().lstrip("/") if isinstance(topic, str) else topic
+
+
+Number = Annotated[float, BeforeValidator(_refuse_bool)]
+Count = Annotated[int, BeforeValidator(_refuse_bool)]
+Triple = Annotated[list[Number], Field(min_length=3, max_length=3)]
+Topic = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$"), BeforeValidator(_absolute)]
+# A sensor's name becomes part of topic and parameter names.
+SensorName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True
+    )
+
+
+class Mounting(_Section):
+    """The sensor in the base frame, with x forward and z up for cameras too."""
+
+    xyz_m: Triple
+    roll_pitch_yaw_deg: Triple = [0.0, 0.0, 0.0]
+
+
+class Intrinsics(_Section):
+    width_px: Count = Field(gt=0)
+    height_px: Count = Field(gt=0)
+    fx_px: Number = Field(gt=0)
+    fy_px: Number = Field(gt=0)
+    cx_px: Number
+    cy_px: Number
+    distortion_model: Literal["plumb_bob", "rational_polynomial", "equidistant"] = "plumb_bob"
+    distortion: list[Number] | None = None
+
+
+class SensorSettings(_Section):
+    kind: Literal["visible", "thermal", "lidar"]
+    topic: Topic
+    info_topic: Topic | None = None
+    rectified: bool | None = None
+    intrinsics: Intrinsics | None = None
+    frame_id: str | None = None
+    mounting: Mounting | None = None
+    stamp_source: Literal["header", "arrival"] = "header"
+    clock_offset_s: Number = Field(default=0.0, ge=-4e9, le=4e9)
+
+    @property
+    def is_camera(self) -> bool:
+        return self.kind != "lidar"
+
+    @property
+    def camera_info_topic(self) -> str:
+        """image_transport's convention: `camera_info` beside the image topic."""
+        beside = self.topic.removesuffix("/compressed").rpartition("/")[0]
+        return self.info_topic or f"{beside}/camera_info"
+
+    @property
+    def is_rectified(self) -> bool:
+        """image_proc's convention: `image_rect`, `image_rect_color` and the like."""
+        words = self.topic.replace("/", "_").split("_")
+        return (
+            bool({"rect", "rectified"} & set(words)) if self.rectified is None else self.rectified
+        )
+
+
+class EgoSettings(_Section):
+    odom_topic: Topic = "/odom"
+    odom_frame: str = Field(default="odom", min_length=1)
+    base_frame: str = Field(default="base_link", min_length=1)
+
+
+class VehicleSettings(_Section):
+    length_m: Number = Field(default=4.6, gt=0, le=30)
+    width_m: Number = Field(default=1.9, gt=0, le=5)
+    rear_overhang_m: Number = Field(default=1.0, ge=0, le=30)
+    base_height_m: Number = Field(default=0.0, ge=-1, le=5)
+
+    @property
+    def front_m(self) -> float:
+        return self.length_m - self.rear_overhang_m
+
+    @model_validator(mode="after")
+    def _base_lies_in_the_car(self) -> "VehicleSettings":
+        if self.front_m < 0:
+            raise ValueError("rear_overhang_m cannot exceed length_m")
+        return self
+
+
+class SyncSettings(_Section):
+    deadline_s: Number = Field(default=0.05, gt=0, le=0.5)
+    max_skew_s: Number = Field(default=0.06, gt=0, le=0.5)
+    max_image_side_px: Count = Field(default=1280, ge=64, le=8192)
+    lidar_range_m: Number = Field(default=60.0, ge=5, le=200)
+
+
+class DetectionSettings(_Section):
+    model: str | None = None
+    provider: Literal["auto", "cpu", "cuda", "tensorrt"] = "auto"
+    threads: Count = Field(default=0, ge=0, le=256)
+    min_score: Number = Field(default=0.7, gt=0, lt=1)
+
+
+class TrackingSettings(_Section):
+    max_unseen_s: Number = Field(default=2.0, gt=0, le=10)
+    min_existence: Number = Field(default=0.4, ge=0, lt=1)
+
+
+class IntentSettings(_Section):
+    horizon_s: Number = Field(default=4.0, ge=0.5, le=10)
+    corridor_margin_m: Number = Field(default=0.5, ge=0, le=5)
+    corridor_min_length_m: Number = Field(default=15.0, ge=0, le=100)
+    warning_risk: Number = Field(default=0.35, gt=0, le=1)
+    valid_for_s: Number = Field(default=0.5, gt=0, le=5)
+
+
+class Settings(_Section):
+    sensors: dict[SensorName, SensorSettings] = Field(default={}, max_length=MAX_SENSORS)
+    ego: EgoSettings = EgoSettings()
+    vehicle: VehicleSettings = VehicleSettings()
+    sync: SyncSettings = SyncSettings()
+    detection: DetectionSettings = DetectionSettings()
+    tracking: TrackingSettings = TrackingSettings()
+    intent: IntentSettings = IntentSettings()
+    use_sim_time: bool = False
+
+    @property
+    def sensors_by_rank(self) -> dict[str, SensorSettings]:
+        """LiDAR first: it sets the pace while it lives, as its stamp is the one that ranges."""
+        kinds = ["lidar", "visible", "thermal"]
+        return dict(sorted(self.sensors.items(), key=lambda s: (kinds.index(s[1].kind), s[0])))
+
+    @model_validator(mode="after")
+    def _rig_is_possible(self) -> "Settings":
+        if sum(not sensor.is_camera for sensor in self.sensors.values()) > 1:
+            raise ValueError("a rig has one LiDAR topic or none; merge the clouds first")
+        topics = [sensor.topic for sensor in self.sensors.values()]
+        if repeated := [topic for topic in topics if topics.count(topic) > 1]:
+            raise ValueError(f"two sensors share the topic {repeated[0]}")
+        return self

@@ -1,0 +1,21 @@
+"""What the tracking stage passes on. It has the fields of the message of the same name."""
+
+from dataclasses import dataclass
+
+from vru_perception.arrays import Floats, Matrices4, Stamps, Unsigned, Vectors3, Vectors4
+from vru_perception.sensors.sets import SetContext
+
+
+@dataclass(frozen=True)
+class Tracks:
+    context: SetContext
+    settled: bool
+    ids: Unsigned
+    states: Vectors4
+    covariances: Matrices4
+    z_m: Floats
+    sizes_m: Vectors3
+    existence: Floats
+    cyclist_probability: Floats
+    last_seen_ns: Stamps
+    sensor_masks: Unsigned
