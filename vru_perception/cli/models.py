@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"default: {exported_model_path('NAME')}".replace("%", "%%"),
     )
+    export.add_argument("--fp16", action="store_true", help="half precision, for the cuda provider")
     export.add_argument("--force", action="store_true", help="replace the file if it exists")
 
 
@@ -31,11 +32,11 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{out} is a folder; give --out the name of a file.")
     if out.exists() and not arguments.force:
         raise UserError(f"{out} exists; add --force to replace it.")
-    options = [f"--out={out}", *["--force"] * arguments.force]
+    options = [f"--out={out}", *["--force"] * arguments.force, *["--fp16"] * arguments.fp16]
     require_export_environment(["models", "export", *options, "--", name])
 
     from vru_perception.training.export import export_hub_model
 
     print(f"Exporting {name} ...", flush=True)
-    info = export_hub_model(name, out)
+    info = export_hub_model(name, out, arguments.fp16)
     print(f"Wrote {out}, with the classes {', '.join(info.class_names)}.")

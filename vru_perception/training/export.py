@@ -20,11 +20,13 @@ from vru_perception.detection.model_info import (
     INPUT_NAME,
     METADATA_KEY,
     SCORES_NAME,
+    DynamicSize,
     FixedSize,
     ModelInfo,
 )
-from vru_perception.detection.session import Session, first_line
+from vru_perception.detection.session import first_line
 from vru_perception.errors import UserError
+from vru_perception.training.export_check import largest_error
 from vru_perception.training.hub_model import load_hub_detector
 
 # The first with LayerNormalization, which TensorRT needs to keep that step in full precision.
@@ -32,10 +34,13 @@ OPSET = 17
 # Traced at one size and batch and verified at another, which shows any that the trace baked in.
 TRACE_IMAGE_PX = (256, 640)
 VERIFY_IMAGE_PX = (301, 677)
-# In probability, and in fractions of the image: well under a pixel.
+# In probability, and in fractions of the image: about a pixel.
 TOLERANCE = 1e-3
-# Near ties in a model's choice of its top queries may fall either way.
-MIN_AGREEING_SHARE = 0.9
+FP16_TOLERANCE = 3e-2
+CAMERA_ASPECT = 16 / 9
+HEAVY_OPERATIONS = {"Conv", "MatMul", "Gemm"}
+# These go to half precision too, so that large feature maps are not cast back and forth.
+BETWEEN_CONVOLUTIONS = {"Add", "Mul", "Relu", "MaxPool", "AveragePool", "BatchNormalization"}
 
 
 class ContractModel(torch.nn.Module):
@@ -66,14 +71,34 @@ class ContractModel(torch.nn.Module):
         return torch.stack([left, top, right, bottom], -1), scores[..., self.kept_columns]
 
 
-def export_hub_model(name: str, out: Path) -> ModelInfo:
+def export_hub_model(name: str, out: Path, fp16: bool = False) -> ModelInfo:
     """`out` appears only once the file is whole and has been verified."""
     model = _contract_model(name)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder:
         draft = Path(folder) / out.name
-        onnx.save(_trace(model, name), draft, format="protobuf")
-        _verify(model, draft, name)
+
+        def agrees(graph: onnx.ModelProto, tolerance: float) -> bool:
+            images = _textured_images(2, VERIFY_IMAGE_PX, model.info)
+            return largest_error(model, graph, images, draft) <= tolerance
+
+        graph = _trace(model, name)
+        verified = agrees(graph, TOLERANCE)
+        if not verified and isinstance(size := model.info.size, DynamicSize):
+            # Some models, such as Deformable DETR, turn the image's size into constants.
+            width_px = size.max_long_side_px
+            fixed = FixedSize(height_px=round(width_px / CAMERA_ASPECT), width_px=width_px)
+            model.info = model.info.model_copy(update={"size": fixed})
+            graph = _trace(model, name)
+            verified = agrees(graph, TOLERANCE)
+        if not verified:
+            raise UserError(f"The ONNX graph of {name} disagrees with PyTorch, so it was not kept.")
+        if fp16 and not agrees(graph := _in_half_precision(graph), FP16_TOLERANCE):
+            raise UserError(f"{name} loses too much in half precision; leave out --fp16.")
+
+        draft.write_bytes(graph.SerializeToString())
+        # Refuses what a node would refuse.
+        Detector(draft, "cpu")
         draft.replace(out)
     return model.info
 
@@ -123,20 +148,15 @@ def _trace(model: ContractModel, name: str) -> onnx.ModelProto:
     return graph
 
 
-def _verify(model: ContractModel, path: Path, name: str) -> None:
-    Detector(path, "cpu")
-    images = _textured_images(2, VERIFY_IMAGE_PX, model.info)
-    with torch.no_grad():
-        boxes, scores = model(torch.from_numpy(images))
-    outputs = Session(path, "cpu").run({INPUT_NAME: images})
+def _in_half_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """Only the heavy operations: box arithmetic would lose pixels, and a layer norm overflow."""
+    # Imported late, so that the session module has turned the library's telemetry off.
+    from onnxruntime.transformers.float16 import convert_float_to_float16
 
-    side_px = max(images.shape[1:3])
-    expected = np.concatenate([boxes.numpy() / side_px, scores.numpy()], axis=-1)
-    actual = np.concatenate([outputs[BOXES_NAME] / side_px, outputs[SCORES_NAME]], axis=-1)
-    # Queries are a set, so each is compared with its nearest.
-    errors = np.abs(expected[:, :, None] - actual[:, None]).max(axis=-1).min(axis=-1)
-    if (errors <= TOLERANCE).mean() < MIN_AGREEING_SHARE:
-        raise UserError(f"The ONNX graph of {name} disagrees with PyTorch, so it was not kept.")
+    in_backbone = [node for node in graph.graph.node if "/backbone/" in node.name]
+    cheap = {node.name for node in graph.graph.node if node.op_type not in HEAVY_OPERATIONS}
+    cheap -= {node.name for node in in_backbone if node.op_type in BETWEEN_CONVOLUTIONS}
+    return convert_float_to_float16(graph, keep_io_types=True, node_block_list=cheap)
 
 
 def _textured_images(count: int, image_px: HeightWidth, info: ModelInfo) -> Array:
