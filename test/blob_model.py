@@ -25,9 +25,10 @@ blob (uint8[N, H, W, 3] image) => (float[N, 2, 4] boxes, float[N, 2, 2] scores) 
     bright = Squeeze(bright_nhw1, axis_3)
 
     size = Shape(image)
-    size_float = Cast<to = 1>(size)
-    height = Gather(size_float, index_1)
-    width = Gather(size_float, index_2)
+    row_count = Gather(size, index_1)
+    column_count = Gather(size, index_2)
+    height = Cast<to = 1>(row_count)
+    width = Cast<to = 1>(column_count)
     ys = Range(zero, height, one)
     xs = Range(zero, width, one)
     middle = Div(width, two)
@@ -81,7 +82,7 @@ def write_model(path, graph_text, constants, metadata):
     return path
 
 
-def write_blob_model(path, ballast=0):
+def write_blob_model(path, ballast=0, size=BLOB_INFO.size, batch_size="N"):
     """The model reports the bright pixels (all channels over 200) of each half as one person.
 
     `ballast` adds about that many milliseconds of work on one core for each image.
@@ -102,4 +103,7 @@ def write_blob_model(path, ballast=0):
         "ballast": np.eye(side, dtype=np.float32),
     }
     graph = BLOB_GRAPH.replace("BALLAST", products).replace("LAST", str(steps))
-    return write_model(path, graph, constants, {METADATA_KEY: BLOB_INFO.model_dump_json()})
+    sides = f"{size.height_px}, {size.width_px}" if size.policy == "fixed" else "H, W"
+    graph = graph.replace("H, W", sides).replace("[N,", f"[{batch_size},")
+    info = BLOB_INFO.model_copy(update={"size": size})
+    return write_model(path, graph, constants, {METADATA_KEY: info.model_dump_json()})

@@ -33,8 +33,8 @@ def sizes(xyxy: Array) -> Array:
 
 
 def corners(centre_and_size: Array) -> Array:
-    centre, half = centre_and_size[..., :2], centre_and_size[..., 2:4] / 2
-    return np.concatenate([centre - half, centre + half], axis=-1)
+    centre, size = np.split(centre_and_size, 2, axis=-1)
+    return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
 
 def pairwise_iou(first: Array, second: Array) -> Array:

@@ -17,7 +17,7 @@ CYCLIST_NAMES = {"cyclist", "bicyclist", "rider", "motorcyclist"}
 BICYCLE_NAMES = {"bicycle", "bike", "motorcycle", "motorbike", "motor", "scooter"}
 
 # A dense head fires at many cells for one person, while two walkers seldom overlap by more.
-DENSE_MAX_IOU = 0.55
+DENSE_MAX_IOU = 0.6
 # A set predictor means each box as a different person, and only now and then repeats itself.
 SET_MAX_IOU = 0.7
 # Bounds the time of suppression, and leaves room for a dense head's repeats in the largest crowd.
@@ -57,7 +57,7 @@ def road_users(
     classes = np.where(
         riding[rows] > walking[rows], RoadUserClass.CYCLIST, RoadUserClass.PEDESTRIAN
     )
-    people = Boxes(xyxy_px[rows], person[rows], classes.astype(np.uint8))
+    people = Boxes(xyxy_px[rows], person[rows].clip(max=1), classes.astype(np.uint8))
 
     rows = _best_rows(xyxy_px, bicycle, MIN_BICYCLE_SCORE, max_iou)[:MAX_OBJECTS]
     if not len(rows):

@@ -82,7 +82,14 @@ class Detector:
         # Checked before decoding, which could hide a NaN as a low score.
         if not all(np.isfinite(output).all() for output in outputs.values()):
             raise BadDataError(f"The model {self._session.path} gave NaN or infinite values.")
-        boxes, scores = self._format.decode(outputs, batch.shape[1:3])
+        try:
+            boxes, scores = self._format.decode(outputs, batch.shape[1:3])
+        except (ValueError, IndexError) as error:
+            shapes = ", ".join(f"{name} {list(output.shape)}" for name, output in outputs.items())
+            raise BadDataError(
+                f"The model {self._session.path} gave {shapes}, which does not fit the "
+                f"{self._format.name} layout."
+            ) from error
 
         classes = len(self.info.class_names)
         rows = (len(batch), *boxes.shape[1:2])

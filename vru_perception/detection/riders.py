@@ -12,13 +12,13 @@ MIN_BICYCLE_SCORE = 0.1
 
 # Lengths are in heights of the person's box, so that the rule holds at any range.
 # A rider sits over the middle of the bicycle; one who wheels it walks beside it.
-MAX_SIDEWAYS_OFFSET = 0.25
-# Feet on pedals are above the road. A bicycle behind a walker ends higher in the image than they.
-WHEELS_BELOW_FEET = (0.0, 0.8)
-# The handlebar is at about a rider's hip: well under the head, and above the feet.
-HANDLEBAR_BELOW_HEAD = (0.15, 0.85)
-# A bicycle is about as long as a person is tall, and a rider's box is shortened by crouching.
-MAX_BICYCLE_LENGTH = 1.8
+MAX_SIDEWAYS_OFFSET = 0.3
+# A rider's feet are on the pedals or the road. A bicycle behind a walker ends higher in the image.
+WHEELS_BELOW_FEET = (-0.05, 1.0)
+# The handlebar is above a rider's feet, though a bicycle's box may take in the rider's body too.
+HANDLEBAR_BELOW_HEAD = (0.0, 0.85)
+# A bicycle is as long as a person is tall, and a rider's box may hold only the upper half.
+MAX_BICYCLE_LENGTH = 2.2
 
 
 def join_riders(people: Boxes, bicycles_xyxy_px: Array, bicycle_scores: Array) -> Boxes:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from vru_perception.arrays import Array
 from vru_perception.detection.input_size import HeightWidth
 from vru_perception.detection.model_info import ModelInfo
@@ -27,3 +29,8 @@ class ModelFormat:
 
 def refusal(session: Session, reason: str) -> UserError:
     return UserError(f"The model {session.path} cannot be used: {reason}.")
+
+
+def scores_by_class(labels: Array, scores: Array, class_count: int) -> Array:
+    """From one label and score for each box to a score for every class."""
+    return scores[..., None] * (labels[..., None] == np.arange(class_count))
