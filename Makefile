@@ -30,11 +30,7 @@ test: setup
 	@touch $@
 
 .cache/done/package: .cache/done/messages package.xml $(SOURCES)
-	@echo "Building vru_perception with colcon"
-	@$(IN_ROS) rm -rf .cache/ros/{build,install}/vru_perception && \
-	    env -u PYTHONDONTWRITEBYTECODE .venv/bin/colcon --log-base .cache/ros/log build --paths . \
-	    --build-base .cache/ros/build --install-base .cache/ros/install >.cache/ros/build.txt 2>&1 \
-	    || { cat .cache/ros/build.txt; exit 1; }
+	scripts/build_package.sh
 	@touch $@
 
 .cache/done/model: scripts/setup_export.sh | .cache/done/environment

@@ -33,6 +33,4 @@ if ! ros_is_sourced; then
   export AMENT_PREFIX_PATH=$prefix CMAKE_PREFIX_PATH=$prefix PATH=$generators/bin:$PATH
   colcon=$generators/bin/colcon
 fi
-"$colcon" --log-base "$ROS_DIR/log" build --paths vru_perception_msgs \
-  --build-base "$ROS_DIR/build" --install-base "$ROS_DIR/install" \
-  --cmake-args -DBUILD_TESTING=OFF -Wno-dev --no-warn-unused-cli
+colcon_build "$colcon" vru_perception_msgs --cmake-args -DBUILD_TESTING=OFF

@@ -16,3 +16,11 @@ uv() {
   fi
   .cache/uv/bin/uv "$@"
 }
+
+# colcon_build COLCON PACKAGE_FOLDER [OPTION...]; prints colcon's output only if it fails.
+colcon_build() {
+  local output
+  echo "Building the package in $2 with colcon"
+  output=$(env -u PYTHONDONTWRITEBYTECODE "$1" --log-base "$ROS_DIR/log" build --paths "$2" \
+    --build-base "$ROS_DIR/build" --install-base "$ROS_DIR/install" "${@:3}" 2>&1) || fail "$output"
+}

@@ -31,6 +31,7 @@ unpack_runtime() {
   .venv/bin/python -m zipfile --extract "$download"/*.whl "$download"
   mv "$download/$RUNTIME_FOLDER" "$ROS_DIR/jazzy"
   rm -r "$download"
+  .venv/bin/python -W ignore -m compileall -qq -j 0 "$ROS_DIR/jazzy/rclpy" || true
 }
 
 mkdir -p "$ROS_DIR"
@@ -61,4 +62,5 @@ cat >>"$ROS_DIR/setup.bash" <<END
 export PATH="$ROOT/.venv/bin:\$PATH"
 source "$ROS_DIR/install/local_setup.bash"
 END
-uv pip install --quiet --python .venv "${packages[@]}"
+# Compiled now: eight processes that each compile SciPy take half a minute to start.
+uv pip install --quiet --compile-bytecode --python .venv "${packages[@]}"

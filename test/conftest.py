@@ -1,4 +1,6 @@
+import itertools
 import os
+import signal
 import tarfile
 from pathlib import Path
 
@@ -26,3 +28,40 @@ def dataset():
         return UNPACKED / name
 
     return unpack
+
+
+@pytest.fixture(scope="session")
+def blob_model(tmp_path_factory):
+    from blob_model import write_blob_model
+
+    return write_blob_model(tmp_path_factory.mktemp("model") / "blob.onnx")
+
+
+@pytest.fixture
+def drive(tmp_path, blob_model):
+    """Gives the scenes for a list of messages, by way of a real bag and the whole pipeline."""
+    from synthetic_rig import scenes_of, write_bag
+
+    numbers = itertools.count()
+
+    def run(messages, **parameters):
+        bag = write_bag(tmp_path / f"drive_{next(numbers)}.mcap", messages)
+        dotted = {name.replace("__", "."): value for name, value in parameters.items()}
+        return scenes_of(bag, {"detection.model": str(blob_model), **dotted})
+
+    return run
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `vru-perception` in this process, and gives its exit code, output and errors."""
+    from vru_perception.cli.main import main
+
+    def run(*words):
+        capsys.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
+        code = main([str(word) for word in words])
+        signal.signal(signal.SIGTERM, handler)
+        return code, *capsys.readouterr()
+
+    return run

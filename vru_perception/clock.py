@@ -39,5 +39,7 @@ class Heartbeat:
         self._host_ns = host_ns
         if self.silent_ns < after_ns or self.silent_ns - self._beaten_ns < HEARTBEAT_NS:
             return None
-        self._beaten_ns = self.silent_ns - self.silent_ns % HEARTBEAT_NS
+        # Each beat comes a little late. That must not add up, nor a long wait cause a burst.
+        due_ns = self._beaten_ns + HEARTBEAT_NS
+        self._beaten_ns = due_ns if self.silent_ns - due_ns < HEARTBEAT_NS // 3 else self.silent_ns
         return host_ns if self._last_stamp_ns is None else self._last_stamp_ns + self.silent_ns

@@ -61,6 +61,18 @@ def to_parameters(settings: Settings, only_given: bool = False) -> dict[str, Any
     return dict(_flatten(settings.model_dump(exclude_none=True, exclude_unset=only_given)))
 
 
+def write_config(path: Path, settings: Settings) -> None:
+    """Only what was given is written, so that the rest follows the defaults of later releases."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = False
+    with path.open("xb") as file:
+        yaml.dump(settings.model_dump(exclude_none=True, exclude_unset=True), file)
+
+
+def with_parameters(settings: Settings, changes: Mapping[str, Any], source: str) -> Settings:
+    return from_parameters(to_parameters(settings, only_given=True) | dict(changes), source)
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"The config file {path} does not exist.")
@@ -122,6 +134,7 @@ _SCHEMA = Settings.model_json_schema()["$defs"]
 _NAMES_WITHOUT_VALUE = {
     "ros__parameters",
     "model",
+    "min_score",
     *Settings.model_fields,
     *(name for name, field in SensorSettings.model_fields.items() if field.default is None),
 }

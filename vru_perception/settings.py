@@ -113,7 +113,7 @@ class DetectionSettings(_Section):
     model: str | None = None
     provider: Literal["auto", "cpu", "cuda", "tensorrt"] = "auto"
     threads: Count = Field(default=0, ge=0, le=256)
-    min_score: Number = Field(default=0.7, gt=0, lt=1)
+    min_score: Number | None = Field(default=None, gt=0, lt=1)
 
 
 class TrackingSettings(_Section):

@@ -20,7 +20,7 @@ CALIBRATION_WAIT_NS = to_ns(5.0)
 
 class BagFeed:
     def __init__(self, bag: BagReader, settings: Settings, sync: SyncStage) -> None:
-        self.unreadable: Counter[str] = Counter()
+        self._unreadable: Counter[str] = Counter()
         self.inputs: dict[str, list[Input]] = defaultdict(list)
         self._bag = bag
         self._sync = sync
@@ -32,7 +32,14 @@ class BagFeed:
     def message_count(self) -> int:
         return sum(self._bag.topics[topic].count for topic in self.inputs)
 
-    def sets(self, on_message: Callable[[], object] = lambda: None) -> Iterator[SensorSet]:
+    def problems(self) -> list[str]:
+        """Sentences on what could not be read so far."""
+        counts = self._unreadable.items()
+        unreadable = [f"{count} messages on {topic} could not be read." for topic, count in counts]
+        return [*self._bag.problems, *unreadable]
+
+    def sets(self, on_message: Callable[[str], object] = lambda _: None) -> Iterator[SensorSet]:
+        """`on_message` is given the topic of each message, once the stage has it."""
         last_ns = None
         for message in self._bag.messages(self.inputs):
             time_ns = message.log_time_ns
@@ -44,13 +51,13 @@ class BagFeed:
                 try:
                     each.receive(message.decode(), Now(time_ns, time_ns))
                 except BadDataError as error:
-                    self.unreadable[message.topic] += 1
+                    self._unreadable[message.topic] += 1
                     if each.sensor_name:
                         self._sync.refuse(each.sensor_name, error)
             if self._sync.is_backed_up:
                 yield from self._sync.poll(Now(time_ns, time_ns))
             last_ns = time_ns
-            on_message()
+            on_message(message.topic)
         if last_ns is not None:
             yield from self._sync.poll(Now(last_ns, last_ns), flush=True)
 

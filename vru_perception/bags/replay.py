@@ -1,6 +1,5 @@
 """Runs every frame of a bag through the pipeline, with no ROS, and writes the results."""
 
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,7 @@ def replay(bag: BagReader, settings: Settings, out: Path, *, force: bool = False
         with suppress(OSError):
             report.write(out / "report.html", complete=False)
         raise
-    report.notes += [*bag.problems, *_unreadable(feed.unreadable)]
+    report.notes += feed.problems()
     report.write(out / "report.html", complete=True)
     (out / INCOMPLETE).unlink()
     _require_some_data(report)
@@ -62,7 +61,7 @@ def _run(feed: BagFeed, pipeline: Pipeline, report: Report, out: Path) -> None:
         tables.Table(out / "sets.csv", tables.SET_COLUMNS) as sets_table,
         tqdm(total=feed.message_count, unit="msg", desc="replay", mininterval=0.5) as progress,
     ):
-        for sensor_set in feed.sets(progress.update):
+        for sensor_set in feed.sets(lambda _: progress.update()):
             result = pipeline.process(sensor_set)
             objects = _write_messages(writer, result)
             objects_table.add(tables.object_rows(result.scene))
@@ -86,10 +85,6 @@ def _write_messages(writer: BagWriter, result: Result) -> Any:
     cdr = bytes(typestore().serialize_cdr(objects, outputs.OBJECTS_TYPE))
     writer.write(outputs.OBJECTS_TOPIC, outputs.OBJECTS_TYPE, stamp_ns, cdr)
     return objects
-
-
-def _unreadable(counts: Counter[str]) -> list[str]:
-    return [f"{count} messages on {topic} could not be read." for topic, count in counts.items()]
 
 
 def _require_some_data(report: Report) -> None:

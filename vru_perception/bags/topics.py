@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vru_perception.bags.reader import BagReader
-from vru_perception.config import SENSOR_ARGUMENTS, from_parameters, to_parameters, with_topics
+from vru_perception.config import SENSOR_ARGUMENTS, from_parameters, with_parameters, with_topics
 from vru_perception.errors import BadDataError, UserError
 from vru_perception.messages.inputs import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY
 from vru_perception.settings import SensorSettings, Settings
@@ -40,17 +40,17 @@ def settings_for_bag(
         _require(bag, settings.ego.odom_topic, ODOMETRY)
     elif len(odometry) == 1:
         found["ego.odom_topic"] = odometry[0]
-    settings = _with(settings, found, bag)
+    settings = with_parameters(settings, found, str(bag.path))
     if not settings.sensors:
-        types = ", ".join(sorted({info.type_name for info in bag.topics.values()})) or "nothing"
-        raise UserError(f"{bag.path} has no camera images and no point clouds; it holds {types}.")
+        types = ", ".join(sorted({info.type_name for info in bag.topics.values()})[:8]) or "nothing"
+        packets = any(word in types for word in ("Packet", "VelodyneScan"))
+        advice = "; run the LiDAR's driver on its packets and record the points" if packets else ""
+        raise UserError(
+            f"{bag.path} has no camera images and no point clouds, only {types}{advice}."
+        )
     for sensor in settings.sensors.values():
         _require(bag, sensor.topic, *([IMAGE, COMPRESSED_IMAGE] if sensor.is_camera else [CLOUD]))
-    return _with(settings, _find_stray_calibrations(bag, settings), bag)
-
-
-def _with(settings: Settings, found: dict[str, Any], bag: BagReader) -> Settings:
-    return from_parameters(to_parameters(settings, only_given=True) | found, str(bag.path))
+    return with_parameters(settings, _find_stray_calibrations(bag, settings), str(bag.path))
 
 
 def _topics_of(bag: BagReader, *type_names: str) -> list[str]:

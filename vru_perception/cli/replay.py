@@ -7,6 +7,7 @@ from pathlib import Path
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.replay import replay
 from vru_perception.cli.rig_arguments import add_rig_arguments, rig_settings
+from vru_perception.config import with_parameters
 from vru_perception.errors import EXIT_USER_ERROR, UserError
 from vru_perception.paths import user_path
 
@@ -47,8 +48,9 @@ def _replay_one(arguments: argparse.Namespace, path: Path, out: Path) -> None:
     with BagReader(path) as bag:
         settings = rig_settings(arguments, bag)
         if arguments.model:
-            detection = settings.detection.model_copy(update={"model": str(arguments.model)})
-            settings = settings.model_copy(update={"detection": detection})
+            settings = with_parameters(
+                settings, {"detection.model": str(arguments.model)}, "--model"
+            )
         report = replay(bag, settings, out, force=arguments.force)
     for fault in report.faults():
         print(f"warning: {fault}", file=sys.stderr)

@@ -14,19 +14,25 @@ KERB_M = 0.15
 # Returns mirrored in a wet road or a car's side lie at least this far under their surroundings.
 PIT_M = 0.4
 NEAR_M = 25.0
+MIN_PLANE_CELLS = 20
 
 
-def fit_plane(points_m: Array, start: Array | None = None) -> Array:
+def fit_plane(points_m: Array) -> Array:
     """(a, b, c) of z = ax + by + c through the lower part of the points, ignoring strays."""
     design = np.column_stack([points_m[:, :2], np.ones(len(points_m))])
     z_m = points_m[:, 2].astype(np.float64)
-    plane = np.array([0.0, 0.0, np.percentile(z_m, 25)]) if start is None else start
+    plane = np.array([0.0, 0.0, np.percentile(z_m, 25)])
     for scale_m in (0.8, 0.4, 0.2, 0.1):
         weights = 1 / (1 + ((z_m - design @ plane) / scale_m) ** 2) ** 2
         # The ridge keeps the plane level where the points leave its tilt open.
         normal = (design.T * weights) @ design + np.diag([1.0, 1.0, 1e-9])
         plane = np.linalg.solve(normal, design.T @ (weights * z_m))
     return plane
+
+
+def plane_near_car(ground_m: Array) -> Array | None:
+    near_m = ground_m[np.hypot(ground_m[:, 0], ground_m[:, 1]) < NEAR_M]
+    return fit_plane(near_m) if len(near_m) >= MIN_PLANE_CELLS else None
 
 
 def estimate_ground(points_m: Array) -> tuple[Array, Array]:
@@ -43,8 +49,8 @@ def estimate_ground(points_m: Array) -> tuple[Array, Array]:
     centres_m = (np.moveaxis(np.indices(shape), 0, -1) + 0.5) * CELL_M + corner_m
     filled = np.isfinite(lowest_m)
     candidates_m = np.column_stack([centres_m[filled], lowest_m[filled]])
-    near = np.hypot(*candidates_m[:, :2].T) < NEAR_M
-    plane = fit_plane(candidates_m[near] if near.sum() > 20 else candidates_m)
+    plane = plane_near_car(candidates_m)
+    plane = fit_plane(candidates_m) if plane is None else plane
     plane_m = (centres_m @ plane[:2] + plane[2]).astype(np.float32)
 
     relief_m = lowest_m - plane_m

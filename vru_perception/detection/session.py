@@ -2,20 +2,16 @@
 
 import contextlib
 import io
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-# Read once, as the library starts.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 import onnxruntime
 
 from vru_perception.arrays import Array
 from vru_perception.errors import BadDataError, UserError
-from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path
+from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, require_model
 
 Provider = Literal["auto", "cpu", "cuda", "tensorrt"]
 Shape = tuple[int, ...]
@@ -61,12 +57,7 @@ class Session:
         threads: int = 0,
         shapes: ShapeRange | None = None,
     ) -> None:
-        if not path.is_file():
-            raise UserError(
-                f"There is no model file {path}; correct the path, or make a model with "
-                f"`vru-perception models export {DEFAULT_HUB_MODEL}`."
-            )
-        self.path = path
+        self.path = require_model(path)
         self._session = _open(path, provider, threads, shapes)
         in_use = self._session.get_providers()[0]
         self.provider = next(name for name, full in _RUNTIME_NAMES.items() if full == in_use)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from math import nan
-from pathlib import Path
 
 import numpy as np
 
@@ -10,32 +9,23 @@ from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.clusters import find_clusters
 from vru_perception.detection.detections import CameraBoxes, Detections
 from vru_perception.detection.detector import Detector
-from vru_perception.errors import BadDataError, UserError
-from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path
+from vru_perception.errors import BadDataError
+from vru_perception.paths import require_model
 from vru_perception.sensors.sets import CameraFrame, SensorSet, SensorStatus
 from vru_perception.settings import DetectionSettings
 
 
-def require_model(settings: DetectionSettings) -> Path:
-    path = Path(settings.model or exported_model_path(DEFAULT_HUB_MODEL))
-    if not path.is_file():
-        raise UserError(
-            f"There is no model file {path}; correct the path, or make a model with "
-            f"`vru-perception models export {DEFAULT_HUB_MODEL}`."
-        )
-    return path
-
-
 class DetectionStage:
     def __init__(self, settings: DetectionSettings) -> None:
-        self.detector = Detector(require_model(settings), settings.provider, settings.threads)
-        self._min_score = settings.min_score
+        self.detector = Detector(require_model(settings.model), settings.provider, settings.threads)
+        self._working_score = self.detector.info.recommended_min_score
+        self._min_score = settings.min_score or self._working_score
 
     def process(self, sensor_set: SensorSet) -> Detections:
         context, frames = sensor_set.context, sensor_set.frames
         try:
             found = self.detector.detect([frame.pixels for frame in frames], self._min_score)
-            cameras = [_in_source_pixels(*pair) for pair in zip(frames, found, strict=True)]
+            cameras = [self._for_fusion(*pair) for pair in zip(frames, found, strict=True)]
         except BadDataError as error:
             # A model that fails has not seen an empty road.
             failed, cameras = {frame.view.name for frame in frames}, []
@@ -51,7 +41,10 @@ class DetectionStage:
             context = replace(context, sensors=health)
         return Detections(context, cameras, [find_clusters(scan) for scan in sensor_set.scans])
 
-
-def _in_source_pixels(frame: CameraFrame, boxes: Boxes) -> CameraBoxes:
-    scale = np.tile(frame.source_px_per_px, 2).astype(np.float32)
-    return CameraBoxes(frame.view, replace(boxes, xyxy_px=boxes.xyxy_px * scale))
+    def _for_fusion(self, frame: CameraFrame, boxes: Boxes) -> CameraBoxes:
+        """In source pixels, and with the model's working threshold at a score of one half."""
+        scale = np.tile(frame.source_px_per_px, 2).astype(np.float32)
+        scores = np.interp(boxes.scores, [0, self._working_score, 1], [0, 0.5, 1]).astype(
+            np.float32
+        )
+        return CameraBoxes(frame.view, Boxes(boxes.xyxy_px * scale, scores, boxes.classes))

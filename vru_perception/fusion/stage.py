@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from vru_perception.arrays import Array
 from vru_perception.assignment import match_positions
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.detections import CameraBoxes, Detections, LidarClusters
-from vru_perception.detection.ground import NEAR_M, fit_plane
+from vru_perception.detection.ground import plane_near_car
 from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.camera_ranging import BoxRays, range_by_camera
 from vru_perception.fusion.lidar_ranging import TRUNK_FROM_HEIGHT, body_centre, range_by_lidar
@@ -24,6 +25,8 @@ SHAPE_ONLY_SCORE = 0.6
 # A camera that looks at a cluster and sees nobody lowers its score, but may be in glare or dark.
 UNCONFIRMED_FACTOR = 0.75
 MIN_LIKENESS = 0.3
+# Two people shoulder to shoulder are farther apart than this.
+SAME_BODY_M = 0.35
 
 
 class FusionStage:
@@ -36,7 +39,8 @@ class FusionStage:
         context = detections.context
         lidar = detections.lidars[0] if detections.lidars else None
         if lidar:
-            self._update_ground(lidar.ground_m)
+            plane = plane_near_car(lidar.ground_m)
+            self.ground_plane = self.ground_plane if plane is None else plane
             shapes = ClusterShapes.of(lidar)
         sightings: list[Sighting] = []
         claimed: list[Array] = []
@@ -59,11 +63,6 @@ class FusionStage:
             covariances_m2=turn @ in_base.covariances_m2 @ turn.T,
         )
 
-    def _update_ground(self, ground_m: Array) -> None:
-        near_m = ground_m[np.hypot(ground_m[:, 0], ground_m[:, 1]) < NEAR_M]
-        if len(near_m) > 20:
-            self.ground_plane = fit_plane(near_m)
-
     def _place_boxes(
         self,
         context: SetContext,
@@ -85,7 +84,15 @@ class FusionStage:
                 place = range_by_camera(rays, index, self.ground_plane)
             kind = RoadUserClass(boxes.classes[index])
             sightings.append(Sighting(stamp_ns, *place, float(boxes.scores[index]), kind, mask))
+        return _distinct(sightings)
+
+
+def _distinct(sightings: list[Sighting]) -> list[Sighting]:
+    """Of two boxes on one body the later, which has the lower score, goes."""
+    if len(sightings) < 2:
         return sightings
+    doubled = {later for _, later in KDTree(_gaussians(sightings)[0]).query_pairs(SAME_BODY_M)}
+    return [sighting for index, sighting in enumerate(sightings) if index not in doubled]
 
 
 def _person_like_clusters(

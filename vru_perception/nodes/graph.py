@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ament_index_python import PackageNotFoundError, get_package_share_directory
-from launch.actions import OpaqueCoroutine, RegisterEventHandler, Shutdown
+from launch.actions import RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit, OnProcessStart
 from launch_ros.actions import Node
 
@@ -19,7 +19,7 @@ from vru_perception.config import TOPIC_ARGUMENTS, load_settings, to_parameters,
 from vru_perception.errors import UserError
 from vru_perception.nodes.run_folder import FOLDER_VARIABLE, LAUNCH_PID_VARIABLE, RunFolder
 from vru_perception.nodes.supervisor import Supervisor
-from vru_perception.paths import user_path
+from vru_perception.paths import require_model, user_path
 from vru_perception.settings import Settings
 
 PACKAGE = "vru_perception"
@@ -95,7 +95,9 @@ def start_graph(context: Any) -> list[Any]:
         )
     names = STAGES + ["recorder"] * bool(record)
     when_ready = node("player", *player_arguments) if bag else []
-    return [*actions, OpaqueCoroutine(coroutine=supervisor.watch, args=[names, when_ready])]
+    watch = context.asyncio_loop.create_task(supervisor.watch(context, names, when_ready))
+    context.add_completion_future(watch)
+    return actions
 
 
 def _find_packages() -> Path:
@@ -136,7 +138,6 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
     from vru_perception.bags.reader import BagReader
     from vru_perception.bags.topics import settings_for_bag
     from vru_perception.bags.writer import BagWriter
-    from vru_perception.detection.stage import require_model
 
     settings = load_settings(_path(arguments["config"]))
     topics = {name: arguments[name] for name in TOPIC_ARGUMENTS}
@@ -148,7 +149,7 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
         if not settings.sensors and all(topics[name] in ("", "none") for name in DEFAULT_TOPICS):
             topics |= {name: topics[name] or topic for name, topic in DEFAULT_TOPICS.items()}
         settings = with_topics(settings, topics)
-    require_model(settings.detection)
+    require_model(settings.detection.model)
     if record:
         BagWriter(record)  # Refuses a bag that exists, and writes nothing until it is entered.
     simulated = settings.use_sim_time or _flag(arguments, "use_sim_time") or bag is not None

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from launch import LaunchDescription
+from launch.actions import OpaqueFunction
 from launch.events import IncludeLaunchDescription, Shutdown
 from launch.logging import get_logger
 from launch.utilities import AsyncSafeSignalManager
@@ -69,7 +70,7 @@ class Supervisor:
             get_logger("vru_perception").error(cause)
 
     async def watch(self, context: Any, nodes: Sequence[str], when_ready: list[Any]) -> None:
-        """Returns when the launch is over. It raises to make the launch's exit code non-zero."""
+        """Starts `when_ready` once the nodes are connected, and returns when all have ended."""
         all_running_s = None
         while not context.is_shutdown:
             await asyncio.sleep(WATCH_S)
@@ -80,7 +81,7 @@ class Supervisor:
             if all(self._folder.pulse(name).exists() for name in nodes):
                 all_running_s = all_running_s or time.monotonic()
             if not unready:
-                context.emit_event_sync(IncludeLaunchDescription(LaunchDescription(when_ready)))
+                _include(context, when_ready)
                 when_ready = []
             elif all_running_s and time.monotonic() > all_running_s + CONNECT_S:
                 self._failure = f"DDS does not connect these nodes: {', '.join(unready)}."
@@ -89,6 +90,10 @@ class Supervisor:
             await asyncio.sleep(WATCH_S / 4)
             self._end_hung_nodes()
         shutil.rmtree(self._folder.path, ignore_errors=True)
+        _include(context, [OpaqueFunction(function=self._report_failure)])
+
+    def _report_failure(self, _: Any) -> None:
+        """Only an exception in an action makes the launch's exit code non-zero."""
         if self._failure:
             raise UserError(self._failure)
 
@@ -112,6 +117,10 @@ class Supervisor:
     def _shut_down(context: Any, reason: str) -> None:
         if not context.is_shutdown:
             context.emit_event_sync(Shutdown(reason=reason))
+
+
+def _include(context: Any, actions: list[Any]) -> None:
+    context.emit_event_sync(IncludeLaunchDescription(LaunchDescription(actions)))
 
 
 def _cannot_start(event: Any, has_run: bool) -> bool:

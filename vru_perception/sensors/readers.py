@@ -97,7 +97,7 @@ class CameraReader(_Reader):
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
         thermal = self._sensor.kind == "thermal"
         pixels = raw.decode()
-        calibration = self._calibration()
+        calibration = self._calibration(raw)
         if thermal:
             pixels = pixel_tools.crop_telemetry(pixels, calibration.height_px)
         model, frame_from_optical = calibration.fit(pixels.shape[1], pixels.shape[0])
@@ -134,11 +134,14 @@ class CameraReader(_Reader):
     def _frame_id(self, raw: RawFrame) -> str:
         return super()._frame_id(raw) or (self.calibration.frame_id if self.calibration else "")
 
-    def _calibration(self) -> Calibration:
+    def _calibration(self, raw: RawFrame) -> Calibration:
         if self.calibration is None:
+            mounted = super().is_calibrated(raw)
             raise CalibrationError(
-                f"There is no calibration on {self._sensor.camera_info_topic}; set "
-                f"sensors.{self._name}.info_topic or sensors.{self._name}.intrinsics."
+                f"There is no calibration on {self._sensor.camera_info_topic}"
+                + ("" if mounted else f" and no tf to the frame '{self._frame_id(raw)}'")
+                + f"; set sensors.{self._name}.intrinsics (or its info_topic)"
+                + ("." if mounted else f" and sensors.{self._name}.mounting.")
             )
         return self.calibration
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from math import inf
 from typing import Any
 
 from vru_perception.clock import SECOND_NS, Heartbeat, Now, to_ns
@@ -95,8 +96,11 @@ class SyncStage:
             stamp_ns = next(iter(group.values())).stamp_ns
             self._heartbeat.heard(stamp_ns, now.host_ns)
             yield self._make_set(stamp_ns, group, now)
-        beat_ns = self._heartbeat.beat(now.host_ns, 0 if self._sequence else START_GRACE_NS)
-        if beat_ns is not None and self._grouper.all_overdue(now):
+        patience_ns = 0 if self._sequence else START_GRACE_NS
+        beat_ns = self._heartbeat.beat(
+            now.host_ns, patience_ns if self._grouper.all_overdue(now) else inf
+        )
+        if beat_ns is not None:
             yield self._make_set(beat_ns, {}, now)
 
     def _is_ready(self, group: Group, starting: bool, now: Now) -> bool:
@@ -131,7 +135,8 @@ class SyncStage:
     def _verdict(self, name: str, stamp_ns: int, group: Group, now: Now) -> Verdict:
         stream, fault = self.streams[name], self._faults.get(name)
         # A slower sensor has nothing for some sets; it is missed only once its frame is due.
-        due_ns = (stream.last_used_ns or 0) + stream.period_ns * 3 // 4
+        jitter_ns = min(self.streams[each].period_ns for each in [name, *group]) // 4
+        due_ns = (stream.last_used_ns or 0) + stream.period_ns - jitter_ns
         if name in group or (group and stream.on_clock and stamp_ns < due_ns):
             return fault or (SensorStatus.OK, self.readers[name].coverage.remark)
         silent = SensorStatus.SILENT, f"Nothing arrives on {self._sensors[name].topic}."

@@ -50,7 +50,7 @@ def draw_lidar_over_camera(frame: CameraFrame, scan: LidarScan, car_pose: Array)
     points_px, visible = _project(frame, car_pose, scan.points_m)
     ranges_m = np.linalg.norm(scan.points_m[visible] - scan.origin_m, axis=1)
     nearness = np.interp(np.log(ranges_m + 0.1), np.log([4, 50]), [255, 0]).astype(np.uint8)
-    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO)[:, 0]
+    palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO).reshape(-1, 3)
     for step_px in ((0, 0), (1, 0)):
         _dot(picture, points_px[visible] + step_px, palette[nearness])
     return picture
