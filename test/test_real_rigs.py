@@ -1,4 +1,4 @@
-"""Formats, calibration, frames and ego motion as real rigs send them, through the whole pipeline."""
+"""Formats, calibration, frames and ego motion as real rigs send them, through all stages."""
 
 from dataclasses import replace
 

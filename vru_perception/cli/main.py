@@ -16,9 +16,12 @@ COMMANDS = {
     "check": ("check", "say what sensors a bag holds and what is wrong with the rig"),
     "launch": ("launch", "run the launch file, where ROS 2 has no `ros2 launch`"),
     "demo": ("demo", "put a bag or a simulated drive through the launched graph"),
+    "detect": ("detect", "find people in folders of images"),
+    "eval": ("evaluate", "score a stage, or the whole, against labels"),
     "simulate": ("simulate", "generate a street drive as a bag"),
     "import": ("import_drive", "turn a KITTI raw drive into a bag"),
     "models": ("models", "export a hub model to ONNX"),
+    "train": ("train", "train a shipped model again, or fine-tune it"),
 }
 
 
@@ -27,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # So that SIGTERM closes output files as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        arguments = _parser(words[:1]).parse_args(words)
+        arguments = _parser(words).parse_args(words)
         return int(arguments.run(arguments) or 0)
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
@@ -37,15 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_INTERRUPTED
 
 
-def _parser(chosen: list[str]) -> argparse.ArgumentParser:
+def _parser(words: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="vru-perception", description="Pedestrian and cyclist perception."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if name in chosen:
+        if name in words[:1]:
             module = import_module(f"vru_perception.cli.{module_name}")
+            command.set_defaults(run=module.run, words=words)
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
     return parser

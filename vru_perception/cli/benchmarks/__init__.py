@@ -1,0 +1,1 @@
+"""The arguments and tables of each `vru-perception eval` benchmark."""

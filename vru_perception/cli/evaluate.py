@@ -1,0 +1,46 @@
+"""`vru-perception eval NAME`: a table, or one line of JSON."""
+
+import argparse
+import json
+import math
+from importlib import import_module
+from typing import Any
+
+# Each module in cli/benchmarks has add_arguments(parser), evaluate(arguments), which gives a dict
+# of figures, and describe(figures), which gives them as text.
+BENCHMARKS = {
+    "detection": "boxes against labelled images: AP and miss rate",
+    "ranging": "position error by distance, with and without LiDAR",
+    "drive": "the whole pipeline against a bag's truth.csv",
+    "kitti-tracking": "fusion and tracking on given KITTI detections",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # Only the chosen one is imported, since some need an extra.
+    words = parser.get_default("words")[1:2]
+    benchmarks = parser.add_subparsers(required=True, metavar="NAME")
+    for name, summary in BENCHMARKS.items():
+        command = benchmarks.add_parser(name, help=summary, description=summary)
+        command.add_argument("--json", action="store_true", help="print one line of JSON")
+        if name in words:
+            module = import_module(f"vru_perception.cli.benchmarks.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(benchmark=module)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    figures = arguments.benchmark.evaluate(arguments)
+    print(json.dumps(_plain(figures)) if arguments.json else arguments.benchmark.describe(figures))
+    return 0
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN: a figure that could not be measured is null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
