@@ -1,0 +1,95 @@
+"""`vru-perception train detector`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from vru_perception.cli.export_environment import require_export_environment
+from vru_perception.errors import UserError
+from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, user_path
+from vru_perception.training.detector import public_sets
+from vru_perception.training.detector.image_set import ImageSet
+from vru_perception.training.detector.outputs import Outputs
+from vru_perception.training.detector.user_folders import Content, read_folder
+
+SHIPPED_WEIGHTS = Path(__file__).parents[2] / "models" / "detector.safetensors"
+# Weights that already find people need only a nudge.
+FRESH_LEARNING_RATE, FINE_TUNING_LEARNING_RATE = 2e-3, 5e-4
+MAX_MINUTES = 100_000
+
+FOLDER_OPTIONS: dict[Content, str] = {
+    "camera": "your visible images, in the YOLO or KITTI layout",
+    "thermal": "your thermal images, likewise",
+    "pairs": "your visible images, with aligned ones of the same names in `thermal`",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    summary = "train or fine-tune the pedestrian and cyclist detector"
+    models = parser.add_subparsers(required=True, metavar="MODEL")
+    detector = models.add_parser("detector", help=summary, description=summary)
+    add = detector.add_argument
+    add("--public", type=user_path, metavar="DIR", help="the public sets of docs/training.md")
+    for content, text in FOLDER_OPTIONS.items():
+        add(f"--{content}", type=user_path, action="append", default=[], metavar="DIR", help=text)
+    add("--fusion", choices=("early", "halfway"), help="with --pairs: where the two images meet")
+    add(
+        "--weights",
+        type=user_path,
+        metavar="FILE",
+        help="safetensors to start from (default: the shipped ones, or for --public alone, none)",
+    )
+    add("--minutes", type=float, default=60, help="training time in all (default: %(default)s)")
+    add("--out", type=user_path, required=True, metavar="DIR")
+    again = detector.add_mutually_exclusive_group()
+    again.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
+    again.add_argument("--force", action="store_true", help="replace an earlier run")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _check(arguments)
+    outputs = Outputs(arguments.out)
+    outputs.check(arguments.resume, arguments.force)
+    require_export_environment(sys.argv[1:])
+
+    own = _own_sets(arguments)
+    sets = own + (public_sets.training_sets(arguments.public) if arguments.public else [])
+    held_out = public_sets.held_out_sets(arguments.public) if arguments.public else {}
+    weights = arguments.weights or (SHIPPED_WEIGHTS if own else None)
+    teacher = exported_model_path(DEFAULT_HUB_MODEL)
+    if arguments.public and not teacher.exists():
+        raise UserError(
+            f"--public needs a teacher; run `vru-perception models export {DEFAULT_HUB_MODEL}`."
+        )
+
+    from vru_perception.training.detector import recipe
+    from vru_perception.training.detector.weights import starting_network
+
+    network = starting_network(weights, arguments.fusion)
+    outputs.prepare(arguments.resume)
+    if arguments.public:
+        sets = recipe.fill_gaps(sets, teacher, outputs)
+    learning_rate = FINE_TUNING_LEARNING_RATE if weights else FRESH_LEARNING_RATE
+    network = recipe.train(network, sets, 60 * arguments.minutes, learning_rate, outputs)
+    for name, figures in recipe.finish(network, sets, held_out, outputs).items():
+        print(f"{name}: {json.dumps(figures)}")
+    print(f"Wrote {outputs.int8_model} for CPUs and {outputs.float_model} for GPUs.")
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    singles = arguments.public or arguments.camera or arguments.thermal
+    if not (singles or arguments.pairs):
+        raise UserError("Give images to train on, with --camera, --thermal, --pairs or --public.")
+    if bool(arguments.pairs) != bool(arguments.fusion) or (singles and arguments.pairs):
+        raise UserError("--pairs and --fusion go together, and with no other images.")
+    if not 0 <= arguments.minutes <= MAX_MINUTES:
+        raise UserError(f"--minutes must be from 0 to {MAX_MINUTES}.")
+
+
+def _own_sets(arguments: argparse.Namespace) -> list[ImageSet]:
+    return [
+        read_folder(folder, content)
+        for content in FOLDER_OPTIONS
+        for folder in getattr(arguments, content)
+    ]

@@ -1,0 +1,1 @@
+"""Training of the compact pedestrian and cyclist detector."""

@@ -1,0 +1,56 @@
+"""Decodes labelled images as the detector will see them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.errors import UserError
+from vru_perception.sensors.pixels import to_8bit
+from vru_perception.training.detector.labels import LabelledImage, Labels
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`pixels` is BGR, with thermal as a fourth channel for a pair. Labels are in pixels."""
+
+    pixels: Array
+    labels: Labels
+
+
+def decode(image: LabelledImage) -> Picture:
+    pixels = _read(image.path, image.is_thermal)
+    if image.thermal_twin:
+        twin = _read(image.thermal_twin, is_thermal=True)
+        if twin.shape != pixels.shape:
+            raise UserError(f"{image.thermal_twin} is not the size of its visible image.")
+        pixels = np.dstack([pixels, twin[..., 0]])
+    return Picture(pixels, image.labels.to_pixels(pixels.shape[1], pixels.shape[0]))
+
+
+def _read(path: Path, is_thermal: bool) -> Array:
+    pixels = cv2.imread(str(path), cv2.IMREAD_ANYDEPTH if is_thermal else cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise UserError(f"{path} cannot be read as an image.")
+    if is_thermal:
+        return cv2.cvtColor(to_8bit(pixels, thermal=True), cv2.COLOR_GRAY2BGR)
+    return pixels
+
+
+class PictureCache:
+    """Keeps the first pictures that fit. With random access, evicting them would gain nothing."""
+
+    def __init__(self, max_bytes: float) -> None:
+        self._free_bytes = max_bytes
+        self._pictures: dict[Path, Picture] = {}
+
+    def __getitem__(self, image: LabelledImage) -> Picture:
+        if image.path in self._pictures:
+            return self._pictures[image.path]
+        picture = decode(image)
+        if picture.pixels.nbytes <= self._free_bytes:
+            self._free_bytes -= picture.pixels.nbytes
+            self._pictures[image.path] = picture
+        return picture

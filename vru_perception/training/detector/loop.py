@@ -1,0 +1,139 @@
+"""The training loop. It runs for a given time, and resumes from its last checkpoint."""
+
+import copy
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, IterableDataset
+
+from vru_perception.arrays import Array
+from vru_perception.training.detector.image_set import ImageSet
+from vru_perception.training.detector.labels import Labels
+from vru_perception.training.detector.loss import losses
+from vru_perception.training.detector.mosaics import Mosaics
+from vru_perception.training.detector.network import Network
+
+BATCH_SIZE = 8
+WARM_UP_STEPS = 200
+# The rate holds for this part of the time, and then falls in a line to nothing.
+STEADY_SHARE = 0.3
+# The backbone already knows something, which small sets would wear away at the full rate.
+BACKBONE_RATE_SHARE = 0.4
+WEIGHT_DECAY = 0.05
+MAX_GRADIENT_NORM = 10.0
+# The result is a running average of the weights over about this many steps.
+AVERAGED_STEPS = 1000
+CHECKPOINT_PERIOD_S = 120.0
+
+Batch = tuple[Array, list[Labels]]
+
+
+class _Batches(IterableDataset):
+    def __init__(self, sets: Sequence[ImageSet], seed: int) -> None:
+        self._mosaics = Mosaics(sets, np.random.default_rng(seed))
+
+    def __iter__(self) -> Iterator[Batch]:
+        cv2.setNumThreads(0)
+        while True:
+            pictures = [self._mosaics.draw() for _ in range(BATCH_SIZE)]
+            yield np.stack([each.pixels for each in pictures]), [each.labels for each in pictures]
+
+
+class Training:
+    def __init__(self, network: Network, checkpoint: Path, learning_rate: float) -> None:
+        self._network = network.to(memory_format=torch.channels_last).train()
+        network.freeze_shallow_stages()
+        self.average = copy.deepcopy(network).eval()
+        self._optimiser = _optimiser(network, learning_rate)
+        self._checkpoint = checkpoint
+        self.steps, self.elapsed_s = 0, 0.0
+        if checkpoint.exists():
+            self._resume()
+
+    def run(self, sets: Sequence[ImageSet], until_s: float, duration_s: float) -> Iterator[Tensor]:
+        """Goes on to `until_s` of a schedule that lasts `duration_s`. Yields recent mean losses."""
+        if self.elapsed_s >= until_s:
+            return
+        batches = DataLoader(_Batches(sets, seed=self.steps), batch_size=None, num_workers=1)
+        recent = []
+        started_s = time.monotonic() - self.elapsed_s
+        saved_s = self.elapsed_s
+        for images, labels in batches:
+            recent.append(self._step(images, labels, self.elapsed_s / duration_s))
+            self.elapsed_s = time.monotonic() - started_s
+            if self.elapsed_s >= min(saved_s + CHECKPOINT_PERIOD_S, until_s):
+                self._save()
+                yield torch.stack(recent).mean(dim=0)
+                recent, saved_s = [], self.elapsed_s
+            if saved_s >= until_s:
+                return
+
+    def _step(self, images: Tensor, labels: list[Labels], progress: float) -> Tensor:
+        self.steps += 1
+        share = min(self.steps / WARM_UP_STEPS, 1, (1 - progress) / (1 - STEADY_SHARE))
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * share
+        terms = losses(self._network(images), labels)
+        self._optimiser.zero_grad()
+        terms.sum().backward()
+        nn.utils.clip_grad_norm_(self._network.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        self._optimiser.step()
+
+        newest_share = max(1 / AVERAGED_STEPS, 10 / (self.steps + 9))
+        current = self._network.state_dict()
+        for name, average in self.average.state_dict().items():
+            if average.is_floating_point():
+                average.lerp_(current[name], newest_share)
+        return terms.detach()
+
+    def _save(self) -> None:
+        tensors = self._modules().state_dict()
+        for name, parameter in self._network.named_parameters():
+            for key, value in self._optimiser.state.get(parameter, {}).items():
+                tensors[f"optimiser.{name}.{key}"] = value
+        tensors["progress"] = torch.tensor([self.steps, self.elapsed_s], dtype=torch.float64)
+        # Moved into place whole, so that an interruption cannot spoil the last checkpoint.
+        partial = self._checkpoint.with_suffix(".partial")
+        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial)
+        partial.replace(self._checkpoint)
+
+    def _resume(self) -> None:
+        tensors = load_file(self._checkpoint)
+        modules = self._modules()
+        modules.load_state_dict({name: tensors[name] for name in modules.state_dict()})
+        for name, parameter in self._network.named_parameters():
+            if parameter.requires_grad:
+                state = self._optimiser.state[parameter]
+                state["step"] = tensors[f"optimiser.{name}.step"]
+                for key in ("exp_avg", "exp_avg_sq"):
+                    # The fused optimiser needs each moment laid out in memory as its parameter is.
+                    state[key] = torch.empty_like(parameter).copy_(
+                        tensors[f"optimiser.{name}.{key}"]
+                    )
+        steps, self.elapsed_s = tensors["progress"].tolist()
+        self.steps = int(steps)
+
+    def _modules(self) -> nn.Module:
+        return nn.ModuleDict({"network": self._network, "average": self.average})
+
+
+def _optimiser(network: Network, learning_rate: float) -> torch.optim.Optimizer:
+    groups: dict[tuple[bool, bool], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            groups.setdefault(("backbone" in name, parameter.ndim > 1), []).append(parameter)
+    settings = [
+        {
+            "params": parameters,
+            "peak_lr": learning_rate * (BACKBONE_RATE_SHARE if in_backbone else 1),
+            "weight_decay": WEIGHT_DECAY if is_kernel else 0.0,
+        }
+        for (in_backbone, is_kernel), parameters in groups.items()
+    ]
+    return torch.optim.AdamW(settings, fused=True)
