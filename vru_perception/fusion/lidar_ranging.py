@@ -18,6 +18,8 @@ TRUNK_FROM_HEIGHT = 0.45
 BODY_REACH_M = 0.9
 TRUNK_REACH_M = 0.45
 MIN_FIT = 0.03
+# The detector's working threshold, as the detection stage scales it.
+STRONG_SCORE = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def body_centre(trunk_m: Array, lidar_origin_m: Array) -> tuple[Array, Array]:
 
 
 def range_by_lidar(camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters) -> list[Ranged | None]:
-    """For each box. Nearer people choose first, as they hide those behind."""
+    """For each box. Strong boxes choose first, and of those the nearer, which hide the rest."""
     boxes_px = camera.boxes.xyxy_px
     found: list[Ranged | None] = [None] * len(boxes_px)
     if not len(boxes_px):
@@ -52,7 +54,7 @@ def range_by_lidar(camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters) -> 
     columns_px = uv_px[by_column, 0]
     cluster_sizes = np.bincount(lidar.labels)
     taken = np.zeros(len(lidar.points_m), bool)
-    for index in np.argsort(-boxes_px[:, 3], kind="stable"):
+    for index in np.lexsort((-boxes_px[:, 3], camera.boxes.scores < STRONG_SCORE)):
         left, top, right, bottom = boxes_px[index]
         strip = by_column[slice(*np.searchsorted(columns_px, [left, right]))]
         inside = strip[(uv_px[strip, 1] >= top) & (uv_px[strip, 1] <= bottom) & ~taken[strip]]
