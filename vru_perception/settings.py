@@ -57,6 +57,8 @@ class SensorSettings(_Section):
     intrinsics: Intrinsics | None = None
     frame_id: str | None = None
     mounting: Mounting | None = None
+    # For a thermal camera: the visible one whose image shows the same view, at any resolution.
+    aligned_with: SensorName | None = None
     stamp_source: Literal["header", "arrival"] = "header"
     clock_offset_s: Number = Field(default=0.0, ge=-4e9, le=4e9)
 
@@ -114,6 +116,9 @@ class DetectionSettings(_Section):
     provider: Literal["auto", "cpu", "cuda", "tensorrt"] = "auto"
     threads: Count = Field(default=0, ge=0, le=256)
     min_score: Number | None = Field(default=None, gt=0, lt=1)
+    # Unset, it is network for a model of four channels and late for any other.
+    pair_fusion: Literal["late", "pixel", "network"] | None = None
+    second_look_windows: Count = Field(default=8, ge=0, le=12)
 
 
 class TrackingSettings(_Section):
@@ -152,4 +157,17 @@ class Settings(_Section):
         topics = [sensor.topic for sensor in self.sensors.values()]
         if repeated := [topic for topic in topics if topics.count(topic) > 1]:
             raise ValueError(f"two sensors share the topic {repeated[0]}")
+        return self
+
+    @model_validator(mode="after")
+    def _pairs_are_possible(self) -> "Settings":
+        # An argument or the bag may yet add `camera`, and `--camera none` may have removed it.
+        kinds = {"camera": "visible"} | {name: each.kind for name, each in self.sensors.items()}
+        for name, sensor in self.sensors.items():
+            partner = sensor.aligned_with
+            if partner and (sensor.kind, kinds.pop(partner, None)) != ("thermal", "visible"):
+                raise ValueError(
+                    f"sensors.{name}.aligned_with is {partner}, but it must pair a thermal camera "
+                    "with a visible one of the rig that has no other partner"
+                )
         return self
