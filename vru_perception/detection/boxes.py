@@ -1,6 +1,7 @@
 """People found in one image, and arithmetic on boxes given as x1, y1, x2, y2."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -20,11 +21,35 @@ class Boxes:
     def empty(cls) -> "Boxes":
         return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.uint8))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Boxes"]) -> "Boxes":
+        """In the order given, until `best_first` or suppression sorts them."""
+        return cls(
+            np.concatenate([part.xyxy_px for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+        )
+
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: Array | slice) -> "Boxes":
         return Boxes(self.xyxy_px[rows], self.scores[rows], self.classes[rows])
+
+    def best_first(self) -> "Boxes":
+        return self[np.argsort(-self.scores, kind="stable")]
+
+    def scaled(self, factor: Array | float) -> "Boxes":
+        """By one factor, or by one for x and one for y."""
+        return replace(self, xyxy_px=self.xyxy_px * np.resize(factor, 4).astype(np.float32))
+
+    def shifted(self, offset_px: Array) -> "Boxes":
+        """By one x and y, or by a row of them for each box."""
+        return replace(self, xyxy_px=self.xyxy_px + np.tile(offset_px, 2).astype(np.float32))
+
+
+def centres(xyxy: Array) -> Array:
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
 
 
 def sizes(xyxy: Array) -> Array:

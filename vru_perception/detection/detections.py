@@ -11,6 +11,8 @@ from vru_perception.sensors.sets import CameraView, SetContext
 class CameraBoxes:
     view: CameraView
     boxes: Boxes
+    # The other camera of an aligned pair, whose evidence these scores already hold.
+    fused_with: str = ""
 
 
 @dataclass(frozen=True)

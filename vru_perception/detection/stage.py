@@ -1,50 +1,87 @@
 """The detection stage: boxes from each camera, ground and clusters from the LiDAR."""
 
+from collections import defaultdict
 from dataclasses import replace
 from math import nan
 
-import numpy as np
-
-from vru_perception.detection.boxes import Boxes
+from vru_perception.clock import to_ns
 from vru_perception.detection.clusters import find_clusters
-from vru_perception.detection.detections import CameraBoxes, Detections
-from vru_perception.detection.detector import Detector
+from vru_perception.detection.detections import CameraBoxes, Detections, LidarClusters
+from vru_perception.detection.finder import PeopleFinder, ScaledImage
+from vru_perception.detection.multispectral import HINT_SCORE
+from vru_perception.detection.second_look import SecondLook
 from vru_perception.errors import BadDataError
-from vru_perception.paths import require_model
-from vru_perception.sensors.sets import CameraFrame, SensorSet, SensorStatus
+from vru_perception.sensors.sets import CameraFrame, SensorSet, SensorStatus, SetContext
 from vru_perception.settings import DetectionSettings
+
+# In this time a car that turns at 0.4 rad/s moves someone at 30 m by half their width. Frames
+# farther apart are detected one by one, and meet in 3D, each at its own stamp.
+MAX_PAIR_SKEW_NS = to_ns(0.025)
 
 
 class DetectionStage:
     def __init__(self, settings: DetectionSettings) -> None:
-        self.detector = Detector(require_model(settings.model), settings.provider, settings.threads)
-        self._working_score = self.detector.info.recommended_min_score
-        self._min_score = settings.min_score or self._working_score
+        self._finder = PeopleFinder(settings)
+        self.detector = self._finder.detector
+        self._second_looks: dict[str, SecondLook] = defaultdict(
+            lambda: SecondLook(self._finder, settings.second_look_windows)
+        )
+        self._epoch = 0
 
     def process(self, sensor_set: SensorSet) -> Detections:
         context, frames = sensor_set.context, sensor_set.frames
+        if context.epoch != self._epoch:
+            self._epoch = context.epoch
+            self._second_looks.clear()
+        lidars = [find_clusters(scan) for scan in sensor_set.scans]
         try:
-            found = self.detector.detect([frame.pixels for frame in frames], self._min_score)
-            cameras = [self._for_fusion(*pair) for pair in zip(frames, found, strict=True)]
+            cameras = self._find_people(context, frames, lidars)
         except BadDataError as error:
             # A model that fails has not seen an empty road.
-            failed, cameras = {frame.view.name for frame in frames}, []
-            health = [
-                replace(sensor, status=SensorStatus.BAD_DATA, detail=str(error), range_m=nan)
-                if sensor.name in failed
-                else sensor
-                for sensor in context.sensors
-            ]
-            health = [
-                replace(s, contributed=s.contributed and s.name not in failed) for s in health
-            ]
-            context = replace(context, sensors=health)
-        return Detections(context, cameras, [find_clusters(scan) for scan in sensor_set.scans])
+            context, cameras = _with_failed(context, frames, str(error)), []
+        return Detections(context, cameras, lidars)
 
-    def _for_fusion(self, frame: CameraFrame, boxes: Boxes) -> CameraBoxes:
-        """In source pixels, and with the model's working threshold at a score of one half."""
-        scale = np.tile(frame.source_px_per_px, 2).astype(np.float32)
-        scores = np.interp(boxes.scores, [0, self._working_score, 1], [0, 0.5, 1]).astype(
-            np.float32
-        )
-        return CameraBoxes(frame.view, Boxes(boxes.xyxy_px * scale, scores, boxes.classes))
+    def _find_people(
+        self, context: SetContext, frames: list[CameraFrame], lidars: list[LidarClusters]
+    ) -> list[CameraBoxes]:
+        """An entry for each frame, in their order. A pair's boxes go to each that saw them."""
+        groups, min_score = _in_pairs(frames), self._finder.min_score
+        shots = [[_scaled_image(frame) for frame in group] for group in groups]
+        every = self._finder.find(shots, min(min_score, HINT_SCORE))
+        cameras = {}
+        for group, shot, found in zip(groups, shots, every, strict=True):
+            for index, frame in enumerate(group):
+                scale = shot[index].source_size_px / shot[0].source_size_px
+                boxes = found.boxes[found.seen_by[:, index]].scaled(scale)
+                if frame.bands:
+                    look = self._second_looks[frame.view.name]
+                    boxes = look.improve(frame, boxes, lidars, context.ego.pose)
+                partner = group[1 - index].view.name if len(group) == 2 else ""
+                boxes = boxes[boxes.scores >= min_score]
+                cameras[frame.view.name] = CameraBoxes(frame.view, boxes, fused_with=partner)
+        return [cameras[frame.view.name] for frame in frames]
+
+
+def _in_pairs(frames: list[CameraFrame]) -> list[list[CameraFrame]]:
+    """Each frame alone, or with the thermal frame that is aligned with it."""
+    groups = {frame.view.name: [frame] for frame in frames}
+    for frame in frames:
+        group = groups.get(frame.aligned_with)
+        if group and abs(group[0].view.stamp_ns - frame.view.stamp_ns) <= MAX_PAIR_SKEW_NS:
+            group.extend(groups.pop(frame.view.name))
+    return list(groups.values())
+
+
+def _scaled_image(frame: CameraFrame) -> ScaledImage:
+    return ScaledImage(frame.pixels, frame.view.model.width_px, frame.view.model.height_px)
+
+
+def _with_failed(context: SetContext, frames: list[CameraFrame], reason: str) -> SetContext:
+    failed = {frame.view.name for frame in frames}
+    health = [
+        replace(sensor, status=SensorStatus.BAD_DATA, detail=reason, range_m=nan, contributed=False)
+        if sensor.name in failed
+        else sensor
+        for sensor in context.sensors
+    ]
+    return replace(context, sensors=health)

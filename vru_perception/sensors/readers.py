@@ -14,6 +14,7 @@ from vru_perception.geometry import BODY_FROM_OPTICAL, invert, make_pose
 from vru_perception.sensors import pixels as pixel_tools
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.ego import EgoMotion
+from vru_perception.sensors.horizon import horizon_bands
 from vru_perception.sensors.sets import CameraFrame, CameraView, LidarScan, SensorStatus
 from vru_perception.sensors.streams import RawFrame
 from vru_perception.sensors.sweep import deskew
@@ -114,9 +115,8 @@ class CameraReader(_Reader):
         if thermal:
             self._refuse_repeat(pixels)
 
-        small = pixel_tools.scale_down(
-            pixel_tools.to_8bit(pixels, thermal), self._settings.sync.max_image_side_px
-        )
+        pixels = pixel_tools.to_8bit(pixels, thermal)
+        small = pixel_tools.scale_down(pixels, self._settings.sync.max_image_side_px)
         focal_px = model.matrix[1, 1] * small.shape[0] / pixels.shape[0]
         self.coverage = Coverage(
             float(np.arctan2(mounting[1, 2], mounting[0, 2])),
@@ -126,7 +126,12 @@ class CameraReader(_Reader):
         )
         pose = self._car_pose(frame, raw.stamp_ns, car_pose) @ mounting
         view = CameraView(self._name, self._frame_id(raw), raw.stamp_ns, model, pose)
-        return CameraFrame(view, small)
+        bands = []
+        if self._settings.detection.second_look_windows:
+            above_road = mounting.copy()
+            above_road[2, 3] += self._settings.vehicle.base_height_m
+            bands = horizon_bands(pixels, small.shape[1], model, above_road, self.coverage.range_m)
+        return CameraFrame(view, small, self._sensor.aligned_with or "", bands)
 
     def is_calibrated(self, raw: RawFrame) -> bool:
         return self.calibration is not None and super().is_calibrated(raw)

@@ -85,9 +85,19 @@ class CameraView:
 
 
 @dataclass(frozen=True)
+class DetailBand:
+    """Rows of the source image from `top_px` down, across its width, sharper than the frame."""
+
+    top_px: int
+    pixels: Array
+
+
+@dataclass(frozen=True)
 class CameraFrame:
     view: CameraView
     pixels: Array
+    aligned_with: str = ""
+    bands: list[DetailBand] = field(default_factory=list)
 
     @property
     def source_px_per_px(self) -> Array:

@@ -13,7 +13,10 @@ PREVIEW_VOXEL_M = 0.2
 def make_preview(full: SensorSet) -> SensorSet:
     return SensorSet(
         full.context,
-        [replace(frame, pixels=scale_down(frame.pixels, PREVIEW_SIDE_PX)) for frame in full.frames],
+        [
+            replace(frame, pixels=scale_down(frame.pixels, PREVIEW_SIDE_PX), bands=[])
+            for frame in full.frames
+        ],
         [
             replace(scan, points_m=scan.points_m[one_per_voxel(scan.points_m, PREVIEW_VOXEL_M)])
             for scan in full.scans

@@ -1,3 +1,4 @@
 # Between stages: what one camera saw.
 CameraView view
 Boxes boxes
+string fused_with  # the other camera of an aligned pair, whose evidence the scores hold, or empty

@@ -1,0 +1,106 @@
+"""Joins what a visible and a thermal camera show of one scene: their scores, boxes or pixels.
+
+Scores here are on the common scale, where one half is the model's working threshold.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit, logit
+
+from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
+from vru_perception.detection.boxes import Boxes, distinct_rows, pairwise_iou
+from vru_perception.detection.candidates import DENSE_MAX_IOU
+from vru_perception.limits import MAX_OBJECTS
+
+# Clutter reaches this score all the time, so a weaker box is no evidence of anyone.
+HINT_SCORE = 0.1
+# One network looks at one shape twice, so a post that fools it in one image tends to in both.
+SECOND_OPINION_WEIGHT = 0.5
+# No box is surer than this, which keeps log-odds finite.
+MAX_SCORE = 1 - 1e-6
+# Cameras 0.3 m apart see a body half its width apart at any range, which leaves a third shared.
+SAME_PERSON_IOU = 0.3
+# Exposure control holds the median grey well above the second by day. At night it runs out.
+NIGHT_GREY, DAY_GREY = 35, 80
+# In the dark, someone whom only the visible camera sees is most likely a light or a reflection.
+DARK_LOG_ODDS = -1.5
+# The thermal stretch keeps the greys above the first for what is warmer than the scene.
+WARM_GREYS = (130, 200)
+
+
+def combine_scores(first: ArrayLike, second: ArrayLike) -> Array:
+    """For one person seen by two cameras. Never below the higher: a camera cannot veto."""
+    higher, lower = np.maximum(first, second), np.minimum(first, second)
+    support = logit(lower.clip(HINT_SCORE, MAX_SCORE)) - logit(HINT_SCORE)
+    return np.maximum(higher, expit(logit(higher) + SECOND_OPINION_WEIGHT * support))
+
+
+def darkness(visible_pixels: Array) -> float:
+    """From 0 by day to 1 at night."""
+    return float(np.interp(np.median(visible_pixels[::16, ::16]), [NIGHT_GREY, DAY_GREY], [1, 0]))
+
+
+def fuse_boxes(visible: Boxes, thermal: Boxes, dark: float) -> tuple[Boxes, Array]:
+    """Late fusion of boxes in the same pixels. Also gives which camera saw each, as (N, 2)."""
+    visible, thermal = visible[:MAX_OBJECTS], thermal[:MAX_OBJECTS]
+    iou = pairwise_iou(visible.xyxy_px, thermal.xyxy_px)
+    are_hints = np.outer(visible.scores >= HINT_SCORE, thermal.scores >= HINT_SCORE)
+    # Weighed by score, so that a weak repeat cannot part two sure boxes on one person.
+    fit = iou * np.outer(visible.scores, thermal.scores) * (are_hints & (iou >= SAME_PERSON_IOU))
+    rows, columns = linear_sum_assignment(fit, maximize=True)
+    rows, columns = (each[fit[rows, columns] > 0] for each in (rows, columns))
+
+    visible_alone = visible[np.delete(np.arange(len(visible)), rows)]
+    doubted = expit(logit(visible_alone.scores) + np.float32(dark * DARK_LOG_ODDS))
+    parts = [
+        _seen_twice(visible[rows], thermal[columns]),
+        thermal[np.delete(np.arange(len(thermal)), columns)],
+        Boxes(visible_alone.xyxy_px, doubted, visible_alone.classes),
+    ]
+    seen_by = np.repeat([[True, True], [False, True], [True, False]], list(map(len, parts)), axis=0)
+    every = Boxes.joined(parts)
+    kept = distinct_rows(every.xyxy_px, every.scores, DENSE_MAX_IOU)
+    return every[kept], seen_by[kept]
+
+
+def _seen_twice(first: Boxes, second: Boxes) -> Boxes:
+    odds = [np.exp(logit(each.scores.clip(max=MAX_SCORE))) for each in (first, second)]
+    share = odds[0] / (odds[0] + odds[1])
+    # A rider's box takes in the bicycle, so the mean of it and a walker's would fit neither.
+    # A detector misses a bicycle more often than it imagines one, so a cyclist counts double.
+    votes = [
+        each.scores * (1 + (each.classes == RoadUserClass.CYCLIST)) for each in (first, second)
+    ]
+    share = np.where(first.classes == second.classes, share, votes[0] > votes[1])[:, None]
+    return Boxes(
+        (share * first.xyxy_px + (1 - share) * second.xyxy_px).astype(np.float32),
+        combine_scores(first.scores, second.scores).astype(np.float32),
+        np.where(votes[0] > votes[1], first.classes, second.classes),
+    )
+
+
+def blend(visible: Array, thermal: Array) -> Array:
+    """Pixel fusion: thermal shows through where it is warm, and everywhere as it gets dark."""
+    dark = darkness(visible)
+    visible, thermal = _as_bgr(visible), _resized(thermal, visible)
+    shares = np.interp(np.arange(256), WARM_GREYS, [0.8 * dark, 0.5 + 0.4 * dark])
+    share = cv2.LUT(thermal, shares.astype(np.float32))
+    return cv2.blendLinear(_as_bgr(thermal), visible, share, 1 - share)
+
+
+def stack(visible: Array, thermal: Array) -> Array:
+    """BGR and thermal in four channels. A lone image given as both stands in for its partner."""
+    if thermal.ndim == 3:
+        thermal = cv2.cvtColor(thermal, cv2.COLOR_BGR2GRAY)
+    return cv2.merge([_as_bgr(visible), _resized(thermal, visible)])
+
+
+def _as_bgr(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+
+
+def _resized(pixels: Array, like: Array) -> Array:
+    return cv2.resize(pixels, like.shape[1::-1], interpolation=cv2.INTER_LINEAR)
