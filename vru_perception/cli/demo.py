@@ -6,11 +6,11 @@ import signal
 import time
 from pathlib import Path
 
+from vru_perception.bags.film import make_film
 from vru_perception.bags.reader import BagReader
 from vru_perception.cli.launch import launch_graph
 from vru_perception.config import load_settings
 from vru_perception.paths import user_path
-from vru_perception.viz.film import make_film
 
 # Domains 1 to 101 are safe with Linux's ephemeral ports. Cars mostly use the low ones.
 DOMAIN_IDS = range(60, 100)

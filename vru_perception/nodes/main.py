@@ -1,6 +1,7 @@
 """The entry point of every node. The executable `vru_sync` runs `nodes.sync`, and so on."""
 
 import os
+import shutil
 import signal
 import sys
 from importlib import import_module
@@ -58,5 +59,7 @@ def _run(name: str, stop: list[int]) -> None:
         node.close()
         node.destroy_node()
         rclpy.shutdown()
+        if launch_pid and os.getppid() != launch_pid and node.folder:
+            shutil.rmtree(node.folder.path, ignore_errors=True)
     if node.failure:
         raise node.failure

@@ -1,5 +1,6 @@
 """Saves the graph's output as a bag: `vru_recorder PATH`."""
 
+from collections import deque
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -23,6 +24,7 @@ class RecorderNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("recorder")
         self._writer = BagWriter(_unused(Path(remove_ros_args()[1]))).__enter__()
+        self._unwritten: deque[tuple[str, str, bytes]] = deque(maxlen=20 * DEPTH)
         wanted = {
             outputs.OBJECTS_TOPIC: outputs.OBJECTS_TYPE,
             outputs.DETECTIONS_3D_TOPIC: outputs.DETECTIONS_3D_TYPE,
@@ -50,14 +52,24 @@ class RecorderNode(GraphNode):
         return all(subscription.get_publisher_count() for subscription in self._inputs)
 
     def close(self) -> None:
+        # What has arrived but was not yet handed over belongs in the bag too.
+        for subscription in self._inputs:
+            while taken := subscription.handle.take_message(subscription.msg_type, True):
+                subscription.callback(taken[0])
+        self._flush()
         self._writer.__exit__(None)
 
     def _write(self, topic: str, type_name: str, cdr: bytes) -> None:
+        self._unwritten.append((topic, type_name, cdr))
         # Until /clock is heard there is no time to log a message at.
-        if self.failure or not self.host_ns:
-            return
+        if self.host_ns:
+            self._flush()
+
+    def _flush(self) -> None:
         try:
-            self._writer.write(topic, type_name, self.host_ns, cdr)
+            while self._unwritten and not self.failure:
+                topic, type_name, cdr = self._unwritten.popleft()
+                self._writer.write(topic, type_name, self.host_ns, cdr)
         except UserError as error:
             # A full disk ends the recording, but must not end the drive.
             self.failure = error
