@@ -20,6 +20,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from vru_perception.bags import reader
 from vru_perception.bags.reader import BagReader, TopicInfo
+from vru_perception.bags.writer import BagWriter
 from vru_perception.errors import BadDataError, UserError
 from vru_perception.messages.typestore import serialize, typestore
 
@@ -440,3 +441,11 @@ def test_bags_of_raw_packets_and_of_json(dataset):
         assert bag.topics == {"/velodyne_packets": TopicInfo("velodyne_msgs/msg/VelodyneScan", 4)}
     with pytest.raises(UserError, match="not a ROS bag: it holds json"):
         BagReader(bags / "not_ros_json.mcap")
+
+
+def test_the_spare_bytes_that_fast_dds_appends_are_no_damage(tmp_path):
+    type_name = "sensor_msgs/msg/CameraInfo"
+    with BagWriter(tmp_path / "bag.mcap") as writer:
+        writer.write("/info", type_name, 1, serialize(type_name, {"width": 640}) + b"\xd0" * 8)
+    with BagReader(tmp_path / "bag.mcap") as bag:
+        assert [message.decode().width for message in bag.messages(["/info"])] == [640]

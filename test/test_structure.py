@@ -16,7 +16,7 @@ from vru_perception.classes import RoadUserClass
 from vru_perception.config import from_parameters
 from vru_perception.intent.scene import MotionState, State
 from vru_perception.messages.stages import read_stage, stage_fields, stage_type_name
-from vru_perception.messages.typestore import serialize, typestore
+from vru_perception.messages.typestore import deserialize, serialize, typestore
 from vru_perception.pipeline import Pipeline
 from vru_perception.sensors.sets import SensorKind, SensorStatus
 from vru_perception.tracking.stage import TrackingStage
@@ -123,7 +123,7 @@ def test_rclpy_and_rosbags_agree_on_the_bytes_of_our_messages(records):
         by_ros = serialize_message(build(get_message(type_name), stage_fields(record)))
         by_rosbags = serialize(type_name, stage_fields(record))
         for message in (
-            typestore().deserialize_cdr(by_ros, type_name),
+            deserialize(typestore(), by_ros, type_name),
             deserialize_message(by_rosbags, get_message(type_name)),
         ):
             assert_identical(record, read_stage(message, type(record)))

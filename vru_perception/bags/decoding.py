@@ -19,7 +19,7 @@ from rosbags.typesys.store import Typestore
 
 from vru_perception.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Channel, decompress
 from vru_perception.errors import BadDataError
-from vru_perception.messages.typestore import typestore
+from vru_perception.messages.typestore import deserialize, typestore
 
 _TYPE_NAME = re.compile(r"\w+(/\w+){1,2}")
 _CORRUPT = (SerdeError, struct.error, ValueError, IndexError, OverflowError, AssertionError)
@@ -67,16 +67,16 @@ class Decoder:
 
     def _decode_cdr(self, data: memoryview) -> Any:
         if self._embedded:
-            return self._embedded.deserialize_cdr(data, self.type_name)
+            return deserialize(self._embedded, data, self.type_name)
         if self.type_name not in typestore().types:
             raise self._undefined()
         try:
-            return typestore().deserialize_cdr(data, self.type_name)
+            return deserialize(typestore(), data, self.type_name)
         except SerdeError:
             # Humble embeds no definitions, and a few of its types have fewer fields.
             if self.type_name not in _humble().types:
                 raise
-            return _humble().deserialize_cdr(data, self.type_name)
+            return deserialize(_humble(), data, self.type_name)
 
     def _decode_ros1(self, data: bytes) -> Any:
         store = self._ros1_store

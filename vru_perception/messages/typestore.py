@@ -1,5 +1,6 @@
 """Message types without ROS: Jazzy's, vision_msgs and our own, as `rosbags` knows them."""
 
+import struct
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -58,6 +60,21 @@ def build(type_name: str, fields: Mapping[str, Any]) -> Any:
 
 def serialize(type_name: str, fields: Mapping[str, Any]) -> bytes:
     return bytes(typestore().serialize_cdr(build(type_name, fields), type_name))
+
+
+def deserialize(store: Typestore, cdr: bytes | memoryview, type_name: str) -> Any:
+    """As the store's own, but takes the spare bytes that Fast DDS leaves after a message.
+
+    It leaves some for each empty sequence of 8-byte numbers, such as a CameraInfo's `d`.
+    """
+    if bytes(cdr[:2]) not in (b"\0\0", b"\0\1"):
+        raise SerdeError(f"A {type_name} does not start as CDR does.")
+    definition = store.get_msgdef(type_name)
+    read = definition.deserialize_cdr_le if cdr[1] else definition.deserialize_cdr_be
+    try:
+        return read(memoryview(cdr)[4:], 0, definition.cls, store)[0]
+    except (struct.error, ValueError) as error:
+        raise SerdeError(f"A {type_name} is corrupt: {error}") from error
 
 
 def _build_value(kind: Any, value: Any) -> Any:
