@@ -88,8 +88,9 @@ def _read_file(path: Path) -> dict[str, Any]:
             name = key.rpartition("ros__parameters.")[2]
             if count > MAX_SETTINGS:
                 raise UserError(f"{path} holds more than {MAX_SETTINGS} settings.")
-            if parameters.setdefault(name, value) != value:
+            if name in parameters and parameters[name] != value:
                 raise UserError(f"In {path}, {name} is given two different values.")
+            parameters[name] = value
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}," if mark else path
