@@ -23,6 +23,7 @@ Triple = Annotated[list[Number], Field(min_length=3, max_length=3)]
 Topic = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$"), BeforeValidator(_absolute)]
 # A sensor's name becomes part of topic and parameter names.
 SensorName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+PairFusion = Literal["late", "pixel", "network"]
 
 
 class _Section(BaseModel):
@@ -117,7 +118,7 @@ class DetectionSettings(_Section):
     threads: Count = Field(default=0, ge=0, le=256)
     min_score: Number | None = Field(default=None, gt=0, lt=1)
     # Unset, it is network for a model of four channels and late for any other.
-    pair_fusion: Literal["late", "pixel", "network"] | None = None
+    pair_fusion: PairFusion | None = None
     second_look_windows: Count = Field(default=8, ge=0, le=12)
 
 
