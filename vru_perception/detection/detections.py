@@ -1,10 +1,19 @@
 """What the detection stage passes on. Each class has the fields of the message of the same name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 
-from vru_perception.arrays import Floats, Floats32, Labels, Points
+import numpy as np
+
+from vru_perception.arrays import Array, Floats, Floats32, Labels, Points
+from vru_perception.detection import appearance
 from vru_perception.detection.boxes import Boxes
 from vru_perception.sensors.sets import CameraView, SetContext
+
+# The detector's working threshold, as the detection stage scales it.
+STRONG_SCORE = 0.5
+
+Appearances = Annotated[Array, np.float32, (-1, appearance.SIZE)]
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,10 @@ class CameraBoxes:
     boxes: Boxes
     # The other camera of an aligned pair, whose evidence these scores already hold.
     fused_with: str = ""
+    # A row for each box, or none.
+    appearances: Appearances = field(
+        default_factory=lambda: np.zeros((0, appearance.SIZE), np.float32)
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What the fusion stage passes on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from vru_perception.arrays import (
     Classes,
     Floats,
     Matrices2,
+    PixelBoxes,
     Stamps,
     Unsigned,
     Vectors3,
 )
 from vru_perception.classes import RoadUserClass
+from vru_perception.detection import appearance
+from vru_perception.detection.detections import Appearances
 from vru_perception.geometry import rotation_2d
 from vru_perception.sensors.sets import SetContext
 
@@ -24,6 +27,7 @@ FOOTPRINT_M = {
     RoadUserClass.PEDESTRIAN: (0.7, 0.6),
     RoadUserClass.CYCLIST: (1.75, 0.6),
 }
+_NO_BOX = np.full(4, np.nan)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Sighting:
     score: float
     kind: RoadUserClass
     sensor_mask: int
+    ranged: bool = True  # by the LiDAR
+    # How far the position would move if the person were 1 m taller, if it rests on their height.
+    stretch: Array = field(default_factory=lambda: np.zeros(3))
+    box_px: Array | None = None
+    appearance: Array = field(default_factory=lambda: np.zeros(appearance.SIZE, np.float32))
 
 
 @dataclass(frozen=True)
@@ -51,9 +60,13 @@ class Observations:
     scores: Floats
     classes: Classes
     sensor_masks: Unsigned
+    stretches: Vectors3
+    boxes_px: PixelBoxes
+    appearances: Appearances
 
     @classmethod
     def of(cls, context: SetContext, sightings: Sequence[Sighting]) -> "Observations":
+        boxes_px = [_NO_BOX if s.box_px is None else s.box_px for s in sightings]
         return cls(
             context,
             np.array([s.stamp_ns for s in sightings], np.int64),
@@ -63,6 +76,9 @@ class Observations:
             np.array([s.score for s in sightings], np.float64),
             np.array([s.kind for s in sightings], np.uint8),
             np.array([s.sensor_mask for s in sightings], np.uint64),
+            np.reshape([s.stretch for s in sightings], (-1, 3)),
+            np.array(boxes_px, np.float32).reshape(-1, 4),
+            np.array([s.appearance for s in sightings], np.float32).reshape(-1, appearance.SIZE),
         )
 
 

@@ -1,22 +1,22 @@
 """The fusion stage: joins boxes and clusters into one 3D observation for each person."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.assignment import match_positions
-from vru_perception.classes import RoadUserClass
-from vru_perception.detection.detections import Detections
+from vru_perception.detection.detections import CameraBoxes, Detections
 from vru_perception.detection.ground import plane_near_car
 from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.cluster_sightings import place_clusters
+from vru_perception.fusion.merging import lower_unconfirmed, merge
 from vru_perception.fusion.observations import Observations, Sighting
 from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.geometry import transform
 from vru_perception.limits import MAX_OBJECTS
+from vru_perception.sensors.sets import SetContext
 from vru_perception.settings import VehicleSettings
 
 
@@ -26,57 +26,60 @@ class FusionStage:
         # In the base frame. The LiDAR's last word on it outlives the LiDAR.
         self.ground_plane = np.array([0.0, 0.0, -vehicle.base_height_m])
 
-    def process(self, detections: Detections) -> Observations:
+    def process(self, detections: Detections, bodies: Sequence[Sighting] = ()) -> Observations:
+        """`bodies` are people whom another detector has found in a scan, in the base frame.
+
+        They join the boxes just as the stage's own person-like clusters do.
+        """
         context = detections.context
         lidar = detections.lidars[0] if detections.lidars else None
         if lidar:
             plane = plane_near_car(lidar.ground_m)
             self.ground_plane = self.ground_plane if plane is None else plane
             shapes = ClusterShapes.of(lidar)
-        sightings: list[Sighting] = []
-        claimed: list[Array] = []
+        views, by_camera, claimed = [], [], []
         for camera in detections.cameras:
             rays = BoxRays.of(camera, context.ego.pose)
             placed = place_boxes(context, camera, rays, lidar, self.ground_plane)
-            sightings = _merge(sightings, list(placed.sightings.values()))
+            views.append(replace(camera.view, pose=rays.base_from_camera))
+            by_camera.append(
+                [_with_box(*each, context, camera, rays) for each in placed.sightings.items()]
+            )
             claimed += placed.claimed
             if lidar:
                 self.alignment.add(camera.view.name, rays, shapes)
-        if lidar:
-            unclaimed = place_clusters(detections, lidar, shapes, claimed)
-            sightings = _merge(sightings, unclaimed)
 
-        sightings.sort(key=lambda sighting: np.hypot(*sighting.position_m[:2]))
-        context = replace(context, objects_cut=max(0, len(sightings) - MAX_OBJECTS))
-        in_base = Observations.of(context, sightings[:MAX_OBJECTS])
-        turn = context.ego.pose[:2, :2]
-        return replace(
-            in_base,
-            positions_m=transform(context.ego.pose, in_base.positions_m),
-            covariances_m2=turn @ in_base.covariances_m2 @ turn.T,
+        sightings = list(bodies)
+        if lidar:
+            sightings += place_clusters(detections, lidar, shapes, claimed)
+        for view, boxed in zip(views, by_camera, strict=True):
+            sightings = merge(sightings, boxed, view)
+        return _in_odometry_frame(
+            context, sightings if lidar else lower_unconfirmed(sightings, views)
         )
 
 
-def _merge(known: list[Sighting], new: list[Sighting]) -> list[Sighting]:
-    """One person seen by several sensors is one sighting."""
-    if not known or not new:
-        return known + new
-    rows, columns = match_positions(*_gaussians(known), *_gaussians(new))
-    merged, paired = list(known), set(columns.tolist())
-    for row, column in zip(rows, columns, strict=True):
-        pair = known[row], new[column]
-        # Both may rest on the same returns or the same ground, so averaging would claim too much.
-        sharper = min(pair, key=lambda each: np.trace(each.covariance_m2))
-        surer = max(pair, key=lambda each: (each.kind != RoadUserClass.UNKNOWN, each.score))
-        mask = pair[0].sensor_mask | pair[1].sensor_mask
-        # A detector misses a bicycle far more often than it imagines one.
-        kind = max(pair[0].kind, pair[1].kind)
-        merged[row] = replace(sharper, score=surer.score, kind=kind, sensor_mask=mask)
-    return merged + [sighting for index, sighting in enumerate(new) if index not in paired]
+def _with_box(
+    index: int, sighting: Sighting, context: SetContext, camera: CameraBoxes, rays: BoxRays
+) -> Sighting:
+    ranged = sighting.sensor_mask != context.sensor_bit(camera.view.name)
+    by_height = not ranged and rays.feet_in_view[index]
+    return replace(
+        sighting,
+        ranged=ranged,
+        stretch=by_height * (sighting.position_m - rays.origin_m) / sighting.height_m,
+        box_px=camera.boxes.xyxy_px[index],
+        appearance=camera.appearances[index] if len(camera.appearances) else sighting.appearance,
+    )
 
 
-def _gaussians(sightings: list[Sighting]) -> tuple[Array, Array]:
-    return (
-        np.array([sighting.position_m[:2] for sighting in sightings]),
-        np.array([sighting.covariance_m2 for sighting in sightings]),
+def _in_odometry_frame(context: SetContext, sightings: list[Sighting]) -> Observations:
+    sightings.sort(key=lambda sighting: np.hypot(*sighting.position_m[:2]))
+    context = replace(context, objects_cut=max(0, len(sightings) - MAX_OBJECTS))
+    in_base, turn = Observations.of(context, sightings[:MAX_OBJECTS]), context.ego.pose[:3, :3]
+    return replace(
+        in_base,
+        positions_m=transform(context.ego.pose, in_base.positions_m),
+        covariances_m2=turn[:2, :2] @ in_base.covariances_m2 @ turn[:2, :2].T,
+        stretches=in_base.stretches @ turn.T,
     )

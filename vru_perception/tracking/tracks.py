@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vru_perception.arrays import Floats, Matrices4, Stamps, Unsigned, Vectors3, Vectors4
+from vru_perception.arrays import Floats, Labels, Matrices4, Stamps, Unsigned, Vectors3, Vectors4
 from vru_perception.sensors.sets import SetContext
 
 
@@ -19,3 +19,4 @@ class Tracks:
     cyclist_probability: Floats
     last_seen_ns: Stamps
     sensor_masks: Unsigned
+    observation_rows: Labels

@@ -10,3 +10,4 @@ float64[] existence             # 0..1
 float64[] cyclist_probability   # 0..1
 int64[] last_seen_ns
 uint64[] sensor_masks           # bit i: context.sensors[i] saw it in this set
+int32[] observation_rows        # its row in this set's Observations; -1 if unseen

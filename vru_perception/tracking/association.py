@@ -1,0 +1,76 @@
+"""Decides which observation belongs to which track, by the likeliest assignment of all."""
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.assignment import best_pairs, mahalanobis, near_pairs, reaches_m
+from vru_perception.tracking.measurements import Measurements
+from vru_perception.tracking.table import TrackTable
+
+# Log odds of a pair against a newcomer, where a sighting falls right on a track known to 1 m.
+PAIR_LOG_ODDS = 4.0
+# Errors have heavier tails than a Gaussian's: half a body is hidden, or a box slips.
+TAIL_DEGREES = 5.0
+GATE = 30.0
+# The longer a track is lost, the likelier its person has gone.
+LOST_LOG_ODDS_PER_S = 1.0
+MISSED_LOG_ODDS = 0.5
+# A track seen once is often clutter.
+TENTATIVE_LOG_ODDS = 1.5
+# So is a weak sighting, which therefore must lie closer, and yields to a strong one.
+SCORE_WEIGHT = 1.5
+HEIGHT_STD_M = 0.25
+CENTRE_STD_M, CENTRE_STD_RAD = 0.12, 0.006
+# By the distance between two looks: that of one person, and that of two.
+LOOK_DISTANCES, LOOK_LOG_ODDS = (0.05, 0.35), (1.5, -3.0)
+
+
+def associate(
+    tracks: TrackTable, states: Array, covariances: Array, measured: Measurements
+) -> tuple[Array, Array]:
+    """Rows of the tracks and of their observations. The states are the modes' combined."""
+    seen, spread_m2 = measured.seen, covariances[:, :2, :2]
+    rows, columns = near_pairs(
+        states[:, :2],
+        reaches_m(spread_m2 + tracks.bias_m2),
+        seen.positions_m[:, :2],
+        reaches_m(seen.covariances_m2 + measured.jitter_m2),
+    )
+    placed_m = measured.placed_m(columns, tracks.heights_m[rows])
+    leads_s = (seen.stamps_ns - seen.context.stamp_ns)[columns, None] * 1e-9
+    paired = states[rows]
+    offsets_m = placed_m[:, :2] - paired[:, :2] - leads_s * paired[:, 2:]
+    # A true range shows up the bias of a track that was ranged by apparent size.
+    bias_m2 = tracks.bias_m2[rows] * measured.ranged[columns, None, None]
+    distances, log_determinants = mahalanobis(
+        offsets_m, spread_m2[rows] + measured.jitter_m2[columns] + bias_m2
+    )
+    ranges_m = np.hypot(*(seen.positions_m[:, :2] - seen.context.ego.pose[:2, 3]).T)
+    centre_m2 = CENTRE_STD_M**2 + (CENTRE_STD_RAD * ranges_m) ** 2
+    unlike = ((seen.sizes_m[columns, 2] - tracks.heights_m[rows]) / HEIGHT_STD_M) ** 2
+    unlike += (placed_m[:, 2] - tracks.z_m[rows]) ** 2 / centre_m2[columns]
+
+    track_log_odds = (
+        PAIR_LOG_ODDS
+        - LOST_LOG_ODDS_PER_S * tracks.missed_s
+        - MISSED_LOG_ODDS * (tracks.missed_s > 0)
+        - TENTATIVE_LOG_ODDS * (tracks.ids == 0)
+    )
+    gains = (
+        track_log_odds[rows]
+        + SCORE_WEIGHT * np.log(np.maximum(seen.scores, 1e-3))[columns]
+        - (TAIL_DEGREES / 2 + 1) * np.log1p(distances / TAIL_DEGREES)
+        - log_determinants / 2
+        - np.log1p(unlike / 2)
+        + _look_log_odds(tracks.appearances, rows, seen.appearances, columns)
+    )
+    chosen = best_pairs(rows, columns, gains * (distances < GATE))
+    return rows[chosen], columns[chosen]
+
+
+def _look_log_odds(known: Array, rows: Array, seen: Array, columns: Array) -> Array | float:
+    """Zero where either side has no appearance."""
+    if not seen.any():
+        return 0.0
+    likeness = np.einsum("ij,ij->i", known[rows], seen[columns])
+    return np.interp(1 - likeness, LOOK_DISTANCES, LOOK_LOG_ODDS) * (likeness > 0)

@@ -1,0 +1,74 @@
+"""How probable it is that a track is a person, and that the person is a cyclist."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
+from vru_perception.tracking import imm
+from vru_perception.tracking.measurements import Measurements
+from vru_perception.tracking.table import TrackTable
+
+# A sensor that takes a post for a person does so in every frame. So evidence is averaged and not
+# summed: a steady score gives that probability, however long it is held.
+EVIDENCE_GAIN = 0.3
+# Most things that are seen only once are nobody. The doubt goes with a few more sightings.
+NEWCOMER_LOG_ODDS = -2.0
+# A box that stays on a track is right more often than one with the same score on its own.
+BOX_LOG_ODDS = 0.5
+# Posts and bushes do not travel.
+MOVING_LOG_ODDS = 1.0
+HITS_TO_SHOW_MOTION = 4
+# Working sensors seldom miss someone in view for longer.
+FADE_S = 0.45
+# Clutter flickers.
+MISS_LOG_ODDS = 0.3
+MAX_SCORE = 0.99
+
+# Log odds that one sighting adds. A rider is often boxed as a pedestrian, but seldom the reverse.
+CLASS_EVIDENCE = np.zeros(len(RoadUserClass))
+CLASS_EVIDENCE[[RoadUserClass.PEDESTRIAN, RoadUserClass.CYCLIST]] = -0.7, 1.8
+MAX_CLASS_LOG_ODDS = 4.5
+# With no word from a sensor, a pedestrian is the better guess.
+CYCLIST_PRIOR_LOG_ODDS = -0.5
+# From a jog to a pace that few people run at.
+SPEEDS_MPS, SPEED_LOG_ODDS = (2.2, 4.0), (0.0, 7.0)
+
+
+def evidence(measured: Measurements) -> Array:
+    """Log odds that each observation is a person."""
+    scores = measured.seen.scores.clip(1 - MAX_SCORE, MAX_SCORE)
+    return logit(scores) + BOX_LOG_ODDS * measured.boxed
+
+
+def absorb(tracks: TrackTable, rows: Array, measured: Measurements, columns: Array) -> None:
+    """Call it after the filter's update, with this sighting counted in `hits`."""
+    seen, hits = measured.seen, tracks.hits[rows]
+    shows_motion = (hits >= HITS_TO_SHOW_MOTION) & seen.context.ego.known
+    moving = (1 - tracks.weights[rows, imm.STANDING] / imm.MODE_SHARES[imm.STANDING]).clip(min=0)
+    target = evidence(measured)[columns] + MOVING_LOG_ODDS * moving * shows_motion
+    believed = tracks.person_log_odds[rows]
+    believed += np.maximum(1 / hits, EVIDENCE_GAIN) * (target - believed)
+    tracks.person_log_odds[rows] = believed
+    log_odds = tracks.cyclist_log_odds[rows] + CLASS_EVIDENCE[seen.classes[columns]]
+    tracks.cyclist_log_odds[rows] = log_odds.clip(-MAX_CLASS_LOG_ODDS, MAX_CLASS_LOG_ODDS)
+
+
+def miss(tracks: TrackTable, dt_s: float) -> None:
+    missed = tracks.observation_rows < 0
+    tracks.person_log_odds -= MISS_LOG_ODDS * (missed & (tracks.missed_s < FADE_S))
+    tracks.missed_s = (tracks.missed_s + dt_s) * missed
+
+
+def existence(tracks: TrackTable) -> Array:
+    """That it is a person, and that they are still where the track is."""
+    doubt = NEWCOMER_LOG_ODDS / tracks.hits**2.0
+    return expit(tracks.person_log_odds + doubt) * np.exp(-tracks.missed_s / FADE_S)
+
+
+def cyclist_probability(log_odds: Array, states: Array, covariances: Array, moving: bool) -> Array:
+    """`moving` says that the velocities are over the ground."""
+    speed_std_mps = np.sqrt(covariances[:, 2, 2] + covariances[:, 3, 3])
+    sure_speeds_mps = (np.hypot(states[:, 2], states[:, 3]) - speed_std_mps) * moving
+    by_speed = np.interp(sure_speeds_mps, SPEEDS_MPS, SPEED_LOG_ODDS)
+    return expit(CYCLIST_PRIOR_LOG_ODDS + log_odds + by_speed)

@@ -1,0 +1,162 @@
+"""The steps of a track's life: born, predicted, corrected and dropped."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from vru_perception.arrays import Array
+from vru_perception.clock import SECOND_NS
+from vru_perception.detection.detections import STRONG_SCORE
+from vru_perception.geometry import invert, transform
+from vru_perception.sensors.sets import EgoState, SetContext
+from vru_perception.tracking import beliefs, imm
+from vru_perception.tracking.measurements import Measurements
+from vru_perception.tracking.table import TrackTable
+
+# Seen from a car whose own motion is not known, people seem to brake and swerve as it does.
+RELATIVE_ACCELERATION_M2PS3 = 10.0
+# By mode. Most newcomers walk, but one may be a fast cyclist.
+NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 1.5, 5.0, 5.0])
+# Relative to the car, anything may pass at town speed.
+RELATIVE_SPEED_STD_MPS = 8.0
+# A track that was never reported is dropped when it has been missed for this long.
+TENTATIVE_S = 0.25
+# Height is constant, but a first view may have been of half the body.
+HEIGHT_GAIN = 0.1
+CENTRE_GAIN = 0.6
+LOOK_GAIN = 0.15
+# Two people shoulder to shoulder are farther apart than this.
+SAME_BODY_M = 0.3
+SAME_PACE_MPS = 1.0
+# After longer, a track's place is a guess that may well pass through someone else.
+DOUBLE_WITHIN_S = 0.35
+
+
+def may_start(measured: Measurements, min_existence: float) -> Array:
+    """A weak sighting only continues a track."""
+    return measured.seen.scores >= np.where(measured.boxed, STRONG_SCORE, min_existence)
+
+
+def born(measured: Measurements, rows: Array) -> TrackTable:
+    seen, shape = measured.seen, (len(rows), len(imm.MODE_SHARES))
+    states, covariances = np.zeros((*shape, 4)), np.zeros((*shape, 4, 4))
+    states[..., :2] = seen.positions_m[rows, None, :2]
+    covariances[..., :2, :2] = measured.jitter_m2[rows, None]
+    speed_std_mps = NEW_SPEED_STD_MPS if seen.context.ego.known else RELATIVE_SPEED_STD_MPS
+    covariances[..., 2, 2] = covariances[..., 3, 3] = speed_std_mps**2
+    return TrackTable(
+        ids=np.zeros(len(rows), np.uint64),
+        weights=np.full(shape, imm.MODE_SHARES),
+        states=states,
+        covariances=covariances,
+        bias_m2=measured.bias_m2[rows],
+        z_m=seen.positions_m[rows, 2],
+        heights_m=seen.sizes_m[rows, 2],
+        appearances=seen.appearances[rows],
+        person_log_odds=beliefs.evidence(measured)[rows],
+        cyclist_log_odds=beliefs.CLASS_EVIDENCE[seen.classes[rows]],
+        hits=np.ones(len(rows), np.int64),
+        missed_s=np.zeros(len(rows)),
+        last_seen_ns=np.full(len(rows), seen.context.stamp_ns),
+        sensor_masks=seen.sensor_masks[rows],
+        observation_rows=rows.astype(np.int32),
+    )
+
+
+def predicted(
+    tracks: TrackTable, last: SetContext, context: SetContext, max_unseen_ns: int
+) -> TrackTable:
+    """A copy, at the stamp and in the frame of `context`."""
+    tracks = tracks.take(np.flatnonzero(tracks.last_seen_ns >= context.stamp_ns - max_unseen_ns))
+    dt_s = (context.stamp_ns - last.stamp_ns) / SECOND_NS
+    extra_m2ps3 = 0.0 if last.ego.known else RELATIVE_ACCELERATION_M2PS3
+    tracks.weights, tracks.states, tracks.covariances = imm.predict(
+        tracks.weights, tracks.states, tracks.covariances, dt_s, extra_m2ps3
+    )
+    tracks.sensor_masks[:], tracks.observation_rows[:] = 0, -1
+    if context.frame_id != last.frame_id:
+        _change_frame(tracks, last.ego, context.ego, dt_s)
+    return tracks
+
+
+def correct(tracks: TrackTable, rows: Array, measured: Measurements, columns: Array) -> None:
+    seen, hits = measured.seen, tracks.hits[rows] + 1
+    states, covariances, bias_m2 = (
+        tracks.states[rows],
+        tracks.covariances[rows],
+        tracks.bias_m2[rows],
+    )
+    heights_m, z_m = tracks.heights_m[rows], tracks.z_m[rows]
+    gains = np.maximum(1 / hits, HEIGHT_GAIN)
+    ranged = measured.ranged[columns]
+    if bias_m2.any() or not ranged.all():
+        # When a true range arrives, the step is the camera's bias and not a movement.
+        covariances[..., :2, :2] += (bias_m2 * ranged[:, None, None])[:, None]
+        gains[ranged & bias_m2.any(axis=(1, 2))] = 0.5
+        bias_m2 += gains[:, None, None] * (measured.bias_m2[columns] - bias_m2)
+        tracks.bias_m2[rows] = bias_m2 * ~ranged[:, None, None]
+    taller_m = gains * (seen.sizes_m[columns, 2] - heights_m)
+    heights_m += taller_m
+    # Nor does a better guess of the height mean that the person has moved.
+    shifts_m = seen.stretches[columns] * taller_m[:, None]
+    states[..., :2] += shifts_m[:, None, :2]
+    z_m += shifts_m[:, 2]
+
+    placed_m = measured.placed_m(columns, heights_m)
+    leads_s = (seen.stamps_ns[columns] - seen.context.stamp_ns) / SECOND_NS
+    tracks.weights[rows], tracks.states[rows], tracks.covariances[rows] = imm.update(
+        tracks.weights[rows],
+        states,
+        covariances,
+        placed_m[:, :2],
+        measured.jitter_m2[columns],
+        leads_s,
+    )
+    tracks.z_m[rows] = z_m + CENTRE_GAIN * (placed_m[:, 2] - z_m)
+    tracks.heights_m[rows], tracks.hits[rows] = heights_m, hits
+    tracks.last_seen_ns[rows] = seen.context.stamp_ns
+    tracks.sensor_masks[rows], tracks.observation_rows[rows] = seen.sensor_masks[columns], columns
+    if seen.appearances.any():
+        looks = tracks.appearances[rows] + LOOK_GAIN * seen.appearances[columns]
+        lengths = np.sqrt(np.einsum("ij,ij->i", looks, looks))
+        tracks.appearances[rows] = looks / np.maximum(lengths, 1e-6)[:, None]
+    beliefs.absorb(tracks, rows, measured, columns)
+
+
+def survivors(tracks: TrackTable, states: Array) -> TrackTable:
+    """Drops clutter, and the second of two tracks on one body. `states` are the predicted."""
+    dropped = (tracks.ids == 0) & (tracks.missed_s > TENTATIVE_S)
+    missed = np.flatnonzero((tracks.missed_s > 0) & (tracks.missed_s < DOUBLE_WITHIN_S))
+    if len(missed):
+        on_body = cdist(states[missed, :2], states[:, :2]) < SAME_BODY_M
+        places, twins = np.nonzero(on_body & (tracks.observation_rows >= 0))
+        for lost, twin in zip(missed[places], twins, strict=True):
+            if (
+                not dropped[lost]
+                and np.hypot(*(states[lost, 2:] - states[twin, 2:])) < SAME_PACE_MPS
+            ):
+                dropped[lost] = True
+                if tracks.ids[lost] and tracks.hits[lost] > tracks.hits[twin]:
+                    tracks.ids[twin], tracks.hits[twin] = tracks.ids[lost], tracks.hits[lost]
+    return tracks.take(np.flatnonzero(~dropped)) if dropped.any() else tracks
+
+
+def _change_frame(tracks: TrackTable, old: EgoState, new: EgoState, dt_s: float) -> None:
+    """Carries tracks over when the car's pose is lost or found, so that they keep their ids."""
+    old_velocity_mps, new_velocity_mps = (
+        np.nan_to_num(ego.speed_mps) * ego.pose[:3, 0] for ego in (old, new)
+    )
+    old_pose = old.pose.copy()
+    old_pose[:3, 3] += old_velocity_mps * dt_s
+    change = new.pose @ invert(old_pose)
+    turn = change[:2, :2]
+    # What stands in one frame moves in the other, so the modes start afresh.
+    states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
+    centres_m = transform(change, np.column_stack([states[:, :2], tracks.z_m]))
+    velocities_mps = (states[:, 2:] - old_velocity_mps[:2]) @ turn.T + new_velocity_mps[:2]
+    both = np.kron(np.eye(2), turn)
+    # The car's speed may not be known on either side of the change.
+    doubt = np.diag([0.3, 0.3, RELATIVE_SPEED_STD_MPS, RELATIVE_SPEED_STD_MPS]) ** 2
+    tracks.weights[:] = imm.MODE_SHARES
+    tracks.states[:] = np.hstack([centres_m[:, :2], velocities_mps])[:, None]
+    tracks.covariances[:] = (both @ covariances @ both.T + doubt)[:, None]
+    tracks.z_m, tracks.bias_m2 = centres_m[:, 2], turn @ tracks.bias_m2 @ turn.T

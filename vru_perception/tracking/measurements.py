@@ -1,0 +1,47 @@
+"""Observations as the filter takes them, with each error split into jitter and bias.
+
+A camera alone knows a range only as well as it knows the person's height. That error is the same
+in every frame, so it must not be averaged away, and it must not widen the gate either: a track
+knows the height that it has assumed so far, and a new box is placed by that height.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vru_perception.arrays import Array
+from vru_perception.fusion.observations import Observations
+
+# A box's height changes by this share from frame to frame.
+BOX_JITTER = 0.08
+
+
+@dataclass(frozen=True)
+class Measurements:
+    seen: Observations
+    jitter_m2: Array
+    bias_m2: Array
+    boxed: Array
+    ranged: Array  # not by apparent size
+
+    @classmethod
+    def of(cls, seen: Observations) -> "Measurements":
+        stretches, total_m2 = seen.stretches[:, :2], seen.covariances_m2
+        ranged, boxed = ~stretches.any(axis=1), ~np.isnan(seen.boxes_px[:, 0])
+        if ranged.all():
+            return cls(seen, total_m2, np.zeros_like(total_m2), boxed, ranged)
+        along = stretches[:, :, None] * stretches[:, None, :]
+        lengths = along[:, 0, 0] + along[:, 1, 1] + ranged
+        # Both as errors of the height that would cause them.
+        total = np.einsum("nij,nij->n", along, total_m2) / lengths**2
+        jitter = (BOX_JITTER * seen.sizes_m[:, 2]) ** 2
+        bias_m2 = along * (total - jitter)[:, None, None]
+        return cls(
+            seen, total_m2 - bias_m2, bias_m2 * (total > jitter)[:, None, None], boxed, ranged
+        )
+
+    def placed_m(self, rows: Array, heights_m: Array) -> Array:
+        """Where the people in `rows` are if they have these heights."""
+        seen = self.seen
+        taller_m = heights_m - seen.sizes_m[rows, 2]
+        return seen.positions_m[rows] + seen.stretches[rows] * taller_m[:, None]

@@ -1,0 +1,36 @@
+"""All that is known of each track, as columns with a row for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vru_perception.arrays import Array
+
+
+@dataclass
+class TrackTable:
+    ids: Array  # 0 until first reported
+    weights: Array  # these three are the filter's, by mode
+    states: Array
+    covariances: Array
+    bias_m2: Array  # the part of the position's error that more sightings will not shrink
+    z_m: Array
+    heights_m: Array
+    appearances: Array
+    person_log_odds: Array
+    cyclist_log_odds: Array
+    hits: Array
+    missed_s: Array  # for how long working sensors have not seen it
+    last_seen_ns: Array
+    sensor_masks: Array
+    observation_rows: Array  # in this set; -1 if unseen
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Array) -> "TrackTable":
+        return TrackTable(*[column.take(rows, axis=0) for column in vars(self).values()])
+
+    def joined(self, other: "TrackTable") -> "TrackTable":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return TrackTable(*map(np.concatenate, pairs))
