@@ -3,17 +3,21 @@
 import csv
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from conftest import ROOT
-from live_graph import STAGES, World, needs_ros, stamp_ns, wait_until, write_config
-from synthetic_rig import Person, Rig, without, write_bag
+from encodings_and_layouts import encoded_cloud, encoded_image, with_telemetry
+from live_graph import STAGES, World, needs_ros, stamp_ns, statuses, wait_until, write_config
+from synthetic_rig import Person, Rig, changed, without, write_bag
 
 from vru_perception.bags.reader import BagReader
 from vru_perception.intent.scene import State
+from vru_perception.messages.images import image_fields
+from vru_perception.sensors.sets import SensorStatus
 
 pytestmark = needs_ros
 PEOPLE = [Person(22, 3, vy=-0.4), Person(16, -4, vx=1.0)]
@@ -170,3 +174,55 @@ def test_what_is_missing_gives_one_sentence_and_a_failure(tmp_path, bag, config,
         assert graph.family() == []
     assert sum(words in line for line in graph.lines) == 1, graph.text
     assert "Traceback" not in graph.text
+
+
+def messy_messages():
+    """One of each kind of awkward input that the other tests put through replay."""
+    messages = without([m for m in RIG.messages(2) if m.t < 2], "/tf")
+
+    def nv12(m):
+        fields = encoded_image(RIG.picture("camera", m.t), "nv12", RIG.stamp(m.t), padding=8)
+        return replace(
+            m, fields=fields | ({"data": fields["data"][:99]} if 0.5 < m.t < 0.6 else {})
+        )
+
+    def counts(m):
+        picture = RIG.picture("thermal", 0.928 if 1.0 < m.t < 1.2 else m.t).astype(np.uint16)
+        fields = image_fields(with_telemetry(21000 + 8 * picture), RIG.stamp(m.t), "thermal")
+        return replace(m, fields=fields)
+
+    def ouster(m):
+        points, times_s = RIG.scan(m.t)
+        points = points * (not 1.4 < m.t < 1.5)
+        return replace(m, fields=encoded_cloud(points, times_s, "ouster", RIG.stamp(m.t), "lidar"))
+
+    on_tai = [
+        replace(m.restamped(lambda ns: ns + 37 * 10**9), topic=m.topic.replace("camera/", "side/"))
+        for m in messages
+        if m.topic.startswith("/camera/")
+    ]
+    for name, change in {"camera": nv12, "thermal": counts, "lidar": ouster}.items():
+        messages = changed(messages, name, change)
+    return messages + on_tai
+
+
+def test_a_messy_rig_gives_the_same_live_as_in_replay(tmp_path, config, command):
+    bag = write_bag(tmp_path / "messy", messy_messages())
+    assert command("replay", bag, "--config", config, "--out", tmp_path / "replayed")[0] == 0
+    with World(tmp_path) as world:
+        planner = world.outsider("planner")
+        assert_clean_end(world.launch(bag=bag, config=config, rate=0.15))
+    live = planner.on("/vru/objects")
+    assert_same_objects(live, tmp_path / "replayed/objects.csv")
+    assert {statuses(message)["camera_2"] for message in live} == {SensorStatus.CLOCK_OFF}
+    assert [
+        (number, name, status)
+        for number, message in enumerate(live)
+        for name, status in statuses(message).items()
+        if status != SensorStatus.OK and name != "camera_2"
+    ] == [
+        (5, "camera", SensorStatus.BAD_DATA),
+        (10, "thermal", SensorStatus.FROZEN),
+        (11, "thermal", SensorStatus.FROZEN),
+        (14, "lidar", SensorStatus.BLINDED),
+    ]

@@ -302,3 +302,12 @@ def test_each_sensor_reports_the_sector_that_it_covers(drive):
     assert np.degrees([lidar.sector_centre_rad, lidar.sector_width_rad]) == pytest.approx(
         [0, 100], abs=11
     )
+
+
+def test_mountings_sent_once_on_tf_hold_and_a_broken_one_spoils_no_other(drive):
+    broken = {"child_frame_id": "radar", "transform": {"rotation": {"w": 0}}}
+
+    def on_tf(m):
+        return replace(m, topic="/tf", fields={"transforms": [broken, *m.fields["transforms"]]})
+
+    assert_found(drive(changed(RIG.messages(1), "/tf_static", on_tf)))

@@ -253,3 +253,11 @@ def test_a_bag_recorded_in_one_burst_loses_no_frame(drive):
     messages = Rig(beams=8).messages(10)
     scenes = drive([replace(m, t=m.t / 1e4) for m in messages])
     assert sum(health(scene, "camera").contributed for scene in scenes) == 100
+
+
+@pytest.mark.parametrize("absent", [["thermal"], ["/tf", "/odom"]])
+def test_slow_playback_never_bunches_sets_up_for_want_of_an_input(three_seconds, absent):
+    messages = without(without(three_seconds, *absent), *ALL, start=1)
+    left_s = [left for left, s in synced(messages, ALL, slowdown=10) if s.scans]
+    assert len(left_s) == 10
+    assert np.diff(left_s).min() > 0.04

@@ -65,3 +65,12 @@ def test_a_loop_in_the_tree_does_not_hang():
     buffer.add_static("b", "a", pose(-1))
     assert buffer.lookup("a", "c", 0) is None
     assert buffer.lookup("a", "b", 0)[0, 3] == 1
+
+
+def test_frames_that_come_and_go_do_not_pile_up():
+    buffer = TransformBuffer()
+    for number in range(5000):
+        buffer.add("odom", "base_link", number, np.eye(4))
+        buffer.add("odom", f"object_{number}", number, np.eye(4))
+    assert buffer.lookup("base_link", "object_0", 0) is None
+    assert buffer.lookup("base_link", "object_4999", 4999) is not None

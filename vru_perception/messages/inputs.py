@@ -1,12 +1,14 @@
 """Routes each incoming ROS message into the sync stage, live and in replay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from vru_perception.arrays import Array
 from vru_perception.clock import Now
+from vru_perception.errors import BadDataError
 from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.messages.clouds import decode_cloud
 from vru_perception.messages.fields import read_pose, read_time
@@ -75,15 +77,25 @@ def _receive_info(reader: CameraReader, rectified: bool, message: Any, _: Now) -
 
 
 def _receive_static_tf(sync: SyncStage, message: Any, _: Now) -> None:
-    for each in message.transforms:
-        pose = read_pose(each.transform.translation, each.transform.rotation)
-        sync.ego.transforms.add_static(*_link(each)[:2], pose)
+    for parent, child, _stamp_ns, pose in _transforms(message):
+        sync.ego.transforms.add_static(parent, child, pose)
 
 
 def _receive_tf(sync: SyncStage, message: Any, now: Now) -> None:
+    for link in _transforms(message):
+        sync.ego.add_transform(*link, now.steady_ns)
+
+
+def _transforms(message: Any) -> Iterator[tuple[str, str, int, Array]]:
+    """Gives every sound transform before it raises for one that is not."""
+    failure = None
     for each in message.transforms:
-        pose = read_pose(each.transform.translation, each.transform.rotation)
-        sync.ego.add_transform(*_link(each), pose, now.steady_ns)
+        try:
+            yield *_link(each), read_pose(each.transform.translation, each.transform.rotation)
+        except BadDataError as error:
+            failure = BadDataError(f"The tf of '{each.child_frame_id}' is refused. {error}")
+    if failure:
+        raise failure
 
 
 def _receive_odometry(sync: SyncStage, message: Any, now: Now) -> None:

@@ -63,7 +63,7 @@ class SyncNode(StageNode):
         for link in self._links:
             verdict = link.review()
             if link.source.sensor_name:
-                self._stage.links[link.source.sensor_name] = verdict
+                self._stage.note_link(link.source.sensor_name, verdict)
 
     def _note_health(self, sensors: list[SensorHealth]) -> None:
         health = {sensor.name: sensor for sensor in sensors}

@@ -52,15 +52,15 @@ class Grouper:
         self, now: Now, is_ready: Callable[[Group, bool], bool], flush: bool = False
     ) -> Group | None:
         """`is_ready(group, starting)` says whether its poses and calibration have come."""
-        starting = (
-            self._last_anchor_ns is None
-            and now.steady_ns - self._started_ns < START_GRACE_NS * self._timeline.slowdown
-        )
+        # In slow playback the grace must end before the next frame, or the two would leave
+        # together and the first be dropped.
+        grace_ns = max(START_GRACE_NS, self._deadline_ns * self._timeline.slowdown)
+        starting = self._last_anchor_ns is None and now.steady_ns - self._started_ns < grace_ns
         flush = flush or any(s.on_clock and s.is_full for s in self._streams.values())
         awaited = {
             name
             for name, stream in self._streams.items()
-            if not flush and (starting or self._is_alive(stream, now))
+            if not flush and (self._is_alive(stream, now) or (starting and stream.is_yet_to_start))
         }
         for pacer_name, pacer in self._streams.items():
             if pacer.on_clock and (anchor := self._anchor(pacer)):

@@ -78,7 +78,7 @@ class _Reader:
             pose = make_pose(mounting.xyz_m, rotation)
             return pose @ BODY_FROM_OPTICAL if self._sensor.is_camera else pose
         base, frame_id = self._settings.ego.base_frame, self._frame_id(raw)
-        found = self._ego.transforms.lookup(base, frame_id, raw.stamp_ns)
+        found = self._ego.transforms.lookup(base, frame_id, raw.stamp_ns, hold=True)
         if found is None:
             raise CalibrationError(
                 f"No tf joins {base} to the frame '{frame_id}' of {self._sensor.topic}; publish it "

@@ -42,8 +42,7 @@ class SyncStage:
             name: (CameraReader if sensor.is_camera else LidarReader)(name, settings, self.ego)
             for name, sensor in self._sensors.items()
         }
-        # Why a sensor would be quiet. The node knows more than "silent" from the ROS graph.
-        self.links: dict[str, Verdict] = {}
+        self._links: dict[str, Verdict] = {}
         self.timeline = Timeline([*self.streams.values(), self.ego.stream])
         self._grouper = Grouper(settings.sync, self.streams, self.timeline)
         self._heartbeat = Heartbeat()
@@ -67,6 +66,11 @@ class SyncStage:
         stream.add(RawFrame(stamp_ns, now.steady_ns, frame_id, decode))
         if not stream.on_clock and len(stream.waiting) > FRAMES_KEPT_OFF_CLOCK:
             stream.drop_before(stream.waiting[1].stamp_ns)
+
+    def note_link(self, name: str, verdict: Verdict) -> None:
+        """What a sensor's silence would mean. The ROS graph can say more than "silent"."""
+        self._links[name] = verdict
+        self.streams[name].has_publisher = verdict[0] == SensorStatus.SILENT
 
     def refuse(self, name: str, error: UserError) -> None:
         """Counts a frame that cannot be used, and keeps the reason for the health report."""
@@ -141,11 +145,11 @@ class SyncStage:
             return fault or (SensorStatus.OK, self.readers[name].coverage.remark)
         silent = SensorStatus.SILENT, f"Nothing arrives on {self._sensors[name].topic}."
         if stream.newest_ns is None:
-            return fault or self.links.get(name, silent)
+            return fault or self._links.get(name, silent)
         if self._grouper.is_overdue(stream, stream.heard_ns, now) or (
             stream.on_clock and stream.newest_ns == stream.last_used_ns
         ):
-            return self.links.get(name, silent)
+            return self._links.get(name, silent)
         if stream.stamps_are_stuck:
             return SensorStatus.CLOCK_OFF, (
                 f"Its stamps stay at {stream.newest_ns / SECOND_NS:.3f} s; "

@@ -29,6 +29,7 @@ class RawFrame:
 class Stream:
     def __init__(self, is_sensor: bool = True) -> None:
         self.is_sensor = is_sensor
+        self.has_publisher = True
         self.waiting: list[RawFrame] = []
         self.newest_ns: int | None = None
         self.heard_ns = 0
@@ -46,6 +47,10 @@ class Stream:
     def stamps_are_stuck(self) -> bool:
         """A frame sent twice is not that; a driver that stamps all with zero is."""
         return self.repeated_stamps >= 4 or (self.repeated_stamps > 0 and self.newest_ns == 0)
+
+    @property
+    def is_yet_to_start(self) -> bool:
+        return self.newest_ns is None and self.has_publisher
 
     @property
     def is_full(self) -> bool:

@@ -15,6 +15,8 @@ MAX_EXTRAPOLATION_NS = to_ns(0.25)
 # A rate taken from two poses closer than this is mostly noise.
 MIN_BASELINE_NS = to_ns(0.05)
 MAX_GAP_NS = to_ns(1.0)
+# Some nodes broadcast a new frame for each object that they see, for as long as the car runs.
+MAX_MOVING_FRAMES = 2000
 
 
 class PoseHistory:
@@ -22,17 +24,17 @@ class PoseHistory:
 
     def __init__(self) -> None:
         self.stamps_ns: list[int] = []
-        self._poses: list[Array] = []
+        self.poses: list[Array] = []
 
     def add(self, stamp_ns: int, pose: Array) -> None:
         if self.stamps_ns and stamp_ns < self.stamps_ns[-1] - CLOCK_TOLERANCE_NS:
-            self.stamps_ns, self._poses = [], []
+            self.stamps_ns, self.poses = [], []
         index = bisect_left(self.stamps_ns, stamp_ns)
         if self.stamps_ns[index : index + 1] != [stamp_ns]:
             self.stamps_ns.insert(index, stamp_ns)
-            self._poses.insert(index, pose)
+            self.poses.insert(index, pose)
         expired = bisect_left(self.stamps_ns, self.stamps_ns[-1] - HISTORY_NS)
-        del self.stamps_ns[:expired], self._poses[:expired]
+        del self.stamps_ns[:expired], self.poses[:expired]
 
     def at(self, stamp_ns: int) -> Array | None:
         stamps = self.stamps_ns
@@ -40,7 +42,7 @@ class PoseHistory:
         before = after - 1
         if after < len(stamps) and (after == 0 or stamps[after] - stamps[before] > MAX_GAP_NS):
             if stamps[after] - stamp_ns <= MAX_EXTRAPOLATION_NS:
-                return self._poses[after]
+                return self.poses[after]
             after = before
         elif after == len(stamps):
             after = before
@@ -49,9 +51,9 @@ class PoseHistory:
                 return None
             before = bisect_left(stamps, stamps[after] - MIN_BASELINE_NS + 1) - 1
             if before < 0 or stamps[after] - stamps[before] > MAX_GAP_NS:
-                return self._poses[after]
+                return self.poses[after]
         fraction = (stamp_ns - stamps[before]) / (stamps[after] - stamps[before])
-        return blend(self._poses[before], self._poses[after], fraction)
+        return blend(self.poses[before], self.poses[after], fraction)
 
 
 class TransformBuffer:
@@ -66,6 +68,8 @@ class TransformBuffer:
 
     def add(self, parent: str, child: str, stamp_ns: int, parent_from_child: Array) -> None:
         if self._parents.get(child) != parent or child not in self._moving:
+            if len(self._moving) >= MAX_MOVING_FRAMES:
+                self._forget_stalest()
             self._parents[child] = parent
             self._moving[child] = PoseHistory()
         self._moving[child].add(stamp_ns, parent_from_child)
@@ -78,8 +82,11 @@ class TransformBuffer:
             if abs(history.stamps_ns[-1] - stamp_ns) <= CLOCK_TOLERANCE_NS
         }
 
-    def lookup(self, target: str, source: str, stamp_ns: int) -> Array | None:
-        """target_from_source, or None if the frames are not connected at that time."""
+    def lookup(self, target: str, source: str, stamp_ns: int, hold: bool = False) -> Array | None:
+        """target_from_source, or None if the frames are not connected at that time.
+
+        With `hold` a link keeps its last value, as suits a mounting that is seldom sent on /tf.
+        """
         route = self._route(target, source)
         if route is None:
             return None
@@ -89,7 +96,9 @@ class TransformBuffer:
             for child in links:
                 link = self._static.get(child)
                 if link is None and child in self._moving:
-                    link = self._moving[child].at(stamp_ns)
+                    history = self._moving[child]
+                    link = history.at(stamp_ns)
+                    link = history.poses[-1] if link is None and hold else link
                 if link is None:
                     return None
                 pose = link @ pose
@@ -101,6 +110,13 @@ class TransformBuffer:
         route = self._route(target, source) or ([], [])
         moving = [self._moving[c].stamps_ns for c in route[0] + route[1] if c in self._moving]
         return (max(s[0] for s in moving), min(s[-1] for s in moving)) if moving else None
+
+    def _forget_stalest(self) -> None:
+        by_age = sorted(self._moving, key=lambda child: self._moving[child].stamps_ns[-1])
+        for child in by_age[: MAX_MOVING_FRAMES // 2]:
+            del self._moving[child]
+            if child not in self._static:
+                del self._parents[child]
 
     def _route(self, target: str, source: str) -> tuple[list[str], list[str]] | None:
         """The frames from each end up to, but without, their common ancestor."""

@@ -65,7 +65,7 @@ class Markers:
     def warnings(self) -> Fields:
         return self._array(
             [
-                self._text(text, (-2.5 - 1.2 * row, 0, 1), 0.7, colour)
+                self._text(text, (-2.0 - 0.8 * row, 0, 1), 0.6, colour)
                 for row, (text, colour) in enumerate(style.notices(self._objects))
             ]
         )

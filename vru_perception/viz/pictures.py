@@ -15,6 +15,8 @@ from vru_perception.viz.style import CarView, Rgb
 
 BACKGROUND = (34, 30, 28)
 _FONT, _FONT_SCALE, _LINE_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.45, 18
+_LABEL_PX = 100
+MAX_LABELS = 12
 ABOVE_AHEAD_M, ABOVE_BEHIND_M = 42.0, 8.0
 SHEET_WIDTH_PX = 960
 
@@ -32,8 +34,13 @@ def draw_overlay(frame: CameraFrame, objects: Any) -> Array:
             low, high = corners_px[visible].min(axis=0), corners_px[visible].max(axis=0)
             cv2.rectangle(picture, low.tolist(), high.tolist(), colour[::-1], 2)
             labels.append((style.name_of(user), low[0], low[1] - 3, colour))
-    for label in labels:
-        _write(picture, *label)
+    # The nearest keep their places; the labels of those behind move up out of the way.
+    taken_px: list[tuple[int, int]] = []
+    for text, x_px, y_px, colour in labels[::-1][:MAX_LABELS]:
+        while any(abs(x_px - x) < _LABEL_PX and abs(y_px - y) < _LINE_PX for x, y in taken_px):
+            y_px -= 3
+        taken_px.append((x_px, y_px))
+        _write(picture, text, x_px, y_px, colour)
     return _with_notices(picture, objects)
 
 
