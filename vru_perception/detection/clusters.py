@@ -8,8 +8,8 @@ from vru_perception.detection.detections import LidarClusters
 from vru_perception.detection.ground import estimate_ground
 from vru_perception.sensors.sets import LidarScan
 
-# Above kerbs and the height map's own error.
-MIN_HEIGHT_M = 0.22
+# Above a kerb, and under the chest of a person who lies on the road.
+MIN_HEIGHT_M = 0.18
 # Above this, crowns and awnings would join what stands under them.
 HEAD_HEIGHT_M = 2.1
 # Kept higher than that, so that a pole shows as taller than a person.

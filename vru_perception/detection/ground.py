@@ -13,6 +13,8 @@ MAX_SLOPE = 0.12
 KERB_M = 0.15
 # Returns mirrored in a wet road or a car's side lie at least this far under their surroundings.
 PIT_M = 0.4
+# Returns spread over more height than this come from something that stands in the cell.
+STANDING_M = 0.3
 NEAR_M = 25.0
 MIN_PLANE_CELLS = 20
 
@@ -45,6 +47,8 @@ def estimate_ground(points_m: Array) -> tuple[Array, Array]:
     cells = rows * shape[1] + columns
     lowest_m = np.full(shape, np.inf, np.float32)
     np.minimum.at(lowest_m.ravel(), cells, z_m)
+    bare = np.ones(shape, bool)
+    bare.ravel()[cells[z_m > (lowest_m + STANDING_M).take(cells)]] = False
 
     centres_m = (np.moveaxis(np.indices(shape), 0, -1) + 0.5) * CELL_M + corner_m
     filled = np.isfinite(lowest_m)
@@ -60,9 +64,12 @@ def estimate_ground(points_m: Array) -> tuple[Array, Array]:
     pits |= relief_m < -PIT_M - MAX_SLOPE * np.hypot(centres_m[..., 0], centres_m[..., 1])
     relief_m[pits] = np.inf
     is_ground = np.isfinite(relief_m) & (relief_m <= _lowest_surface(relief_m) + KERB_M)
+    # Between the rings of a far or sparse scan, the lowest return of a body is off its knees.
+    if (is_ground & bare).any():
+        is_ground &= relief_m <= _fill(relief_m, is_ground & bare) + KERB_M
     ground_m = _fill(relief_m, is_ground) + plane_m
     samples_m = np.column_stack([centres_m[is_ground], ground_m[is_ground]]).astype(np.float32)
-    return z_m - ground_m.ravel()[cells], samples_m
+    return z_m - ground_m.take(cells), samples_m
 
 
 def _fill(grid: Array, known: Array) -> Array:
