@@ -32,25 +32,29 @@ _STEEL = Surface((0.55, 0.55, 0.57), 1.0)
 _REAR_LAMP = Surface((0.6, 0.01, 0.01), 2.0, glow=5.0)
 
 
-def cyclist(outfit: Outfit, travelled_m: float) -> Mesh:
+def cyclist(outfit: Outfit, travelled_m: float, lean_rad: float = 0.5) -> Mesh:
     crank_rad = 2 * np.pi * travelled_m / _TRAVEL_PER_CRANK_TURN_M + np.array([0.0, np.pi])
     pedals_m = _BRACKET_M + np.column_stack(
         [_CRANK_M * np.cos(crank_rad), 0.12 * LEFT_RIGHT, -_CRANK_M * np.sin(crank_rad)]
     )
     posture = Posture(
         pelvis_m=np.array([-0.27, 0.0, 1.02]),
-        lean_rad=0.5,
+        lean_rad=lean_rad,
         ankles_m=pedals_m + np.array([-0.08, 0.0, 0.105]),
         foot_pitches_rad=0.25 - 0.15 * np.cos(crank_rad),
         wrists_m=_GRIPS_M + np.array([-0.05, 0.0, 0.05]),
     )
+    cranks = [tube([_BRACKET_M, pedal_m], 0.013, _STEEL, sides=4) for pedal_m in pedals_m]
+    return join([figure(outfit, posture), bicycle(travelled_m), *cranks])
+
+
+def bicycle(travelled_m: float = 0.0) -> Mesh:
     rolled_rad = travelled_m / _WHEEL_RADIUS_M
     wheels = [
         _wheel().moved(placement(hub_m, pitch_rad=rolled_rad))
         for hub_m in (_REAR_HUB_M, _FRONT_HUB_M)
     ]
-    cranks = [tube([_BRACKET_M, pedal_m], 0.013, _STEEL, sides=4) for pedal_m in pedals_m]
-    return join([figure(outfit, posture), _frame(), *wheels, *cranks])
+    return join([_frame(), *wheels])
 
 
 def _hoop(radius_m: float) -> Array:

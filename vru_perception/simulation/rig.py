@@ -11,6 +11,7 @@ from vru_perception.geometry import BODY_FROM_OPTICAL, transform
 from vru_perception.simulation.lighting import TOWARDS_SUN, Lighting
 from vru_perception.simulation.meshes import placement, unit
 from vru_perception.simulation.raycast import Scene, rays_from
+from vru_perception.simulation.scans import beam_directions
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,4 @@ def render_lidar(scene: Scene, base: Array, rng: np.random.Generator) -> Array:
 @cache
 def _lidar_beams() -> Array:
     azimuths_rad = np.linspace(-np.pi, np.pi, _LIDAR_COLUMNS, endpoint=False)
-    around, up = (grid.ravel() for grid in np.meshgrid(azimuths_rad, _LIDAR_ELEVATIONS_RAD))
-    beams = np.column_stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
-    return beams.astype(np.float32)
+    return beam_directions(azimuths_rad, _LIDAR_ELEVATIONS_RAD)
