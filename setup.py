@@ -12,7 +12,11 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={f"{PACKAGE}.messages": ["definitions/*.msg"], f"{PACKAGE}.viz": ["*.html"]},
+    package_data={
+        PACKAGE: ["models/*.npz"],
+        f"{PACKAGE}.messages": ["definitions/*.msg"],
+        f"{PACKAGE}.viz": ["*.html"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -37,6 +41,7 @@ setup(
     ],
     extras_require={
         "simulate": ["embreex", "trimesh>=4"],
+        "train-clusters": ["embreex", "scikit-learn>=1.7", "trimesh>=4"],
         "export": ["onnx", "torch", "transformers>=5"],
         "dev": ["mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
     },

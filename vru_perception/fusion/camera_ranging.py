@@ -1,24 +1,32 @@
-"""Places a box without LiDAR: by ground contact first, and by body height second."""
+"""Places boxes without LiDAR, by weighing ground contact against body size at every range."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
 from vru_perception.detection.detections import CameraBoxes
-from vru_perception.fusion.observations import ray_covariance
+from vru_perception.fusion import body_sizes
+from vru_perception.fusion.body_sizes import about, normal
 from vru_perception.geometry import invert
 
-ADULT_HEIGHT_M = 1.7
-# Wide enough that ground contact, where it is any good, can show a child to be one.
-HEIGHT_RELATIVE_STD = 0.2
-# From a toddler to a tall rider, with room for a loose box.
-PLAUSIBLE_HEIGHT_M = (0.75, 2.3)
-# The car pitches, and the road is not a plane.
-GROUND_TILT_STD_RAD = 0.008
-GROUND_HEIGHT_STD_M = 0.08
 EDGE_PX = 2.0
 MAX_RANGE_M = 200.0
+# The heights tried for each box, 2.5% apart: from someone lying down to a tall rider.
+BOX_HEIGHTS_M = np.geomspace(0.2, 2.6, 104)
+# How far a box's lower edge lies above the ground plane. Rows: share of all boxes, then mean and
+# standard deviation, each as metres and as metres per metre of range.
+FOOTINGS = np.array(
+    [
+        (0.68, 0.03, 0.0, 0.07, 0.008),  # on the road, seen from a car that pitches
+        (0.30, 0.15, 0.015, 0.15, 0.015),  # on a pavement or a rise, or with the feet hidden
+        (0.02, 0.0, 0.0, 0.3, 0.05),  # the road is no plane
+    ]
+)
+# For a pedestrian and a cyclist: the width of a box, and from its nearest point to the centre.
+WIDTHS_M, WIDTH_SPREAD = np.array([0.7, 1.0]), 0.35
+HALF_DEPTHS_M = np.array([0.25, 0.5])
 
 
 @dataclass(frozen=True)
@@ -29,19 +37,30 @@ class BoxRays:
     headings: Array  # horizontal unit vectors to the middle of each box
     foot_slopes: Array  # rise per metre of range, to the bottom edge
     head_slopes: Array
+    widths_per_m: Array
     feet_in_view: Array
+    riding: Array
 
     @classmethod
     def of(cls, camera: CameraBoxes, car_pose: Array) -> "BoxRays":
         left, top, right, bottom = camera.boxes.xyxy_px.T.astype(np.float64)
         pose, model = invert(car_pose) @ camera.view.pose, camera.view.model
-        edges_px = np.column_stack([np.tile((left + right) / 2, 2), np.concatenate([bottom, top])])
+        column, row = (left + right) / 2, (top + bottom) / 2
+        edges_px = np.hstack([(column, bottom), (column, top), (left, row), (right, row)]).T
         rays = model.rays(edges_px) @ pose[:3, :3].T
         rays /= np.maximum(np.hypot(rays[:, 0], rays[:, 1]), 1e-6)[:, None]
-        feet, heads = np.split(rays, 2)
+        feet, heads, lefts, rights = np.split(rays, 4)
         headings = feet[:, :2] + heads[:, :2]
         headings /= np.maximum(np.linalg.norm(headings, axis=1, keepdims=True), 1e-6)
-        return cls(pose, headings, feet[:, 2], heads[:, 2], bottom < model.height_px - EDGE_PX)
+        return cls(
+            pose,
+            headings,
+            feet[:, 2],
+            heads[:, 2],
+            np.hypot(*(lefts - rights)[:, :2].T),
+            bottom < model.height_px - EDGE_PX,
+            camera.boxes.classes == RoadUserClass.CYCLIST,
+        )
 
     @property
     def origin_m(self) -> Array:
@@ -52,33 +71,43 @@ class BoxRays:
         """The height that each box would have at a range of one metre."""
         return np.maximum(np.abs(self.head_slopes - self.foot_slopes), 1e-4)
 
+    @property
+    def lying(self) -> Array:
+        """The probability of each, from its box's shape alone."""
+        return body_sizes.lying_share(self.widths_per_m / self.heights_per_m, self.riding)
 
-def range_by_camera(rays: BoxRays, index: int, ground_plane: Array) -> tuple[Array, Array, float]:
-    """Body centre and its covariance in the base frame, and body height."""
-    heading, origin_m = rays.headings[index], rays.origin_m
-    height_per_m = rays.heights_per_m[index]
+
+def range_by_camera(rays: BoxRays, ground_plane: Array) -> tuple[Array, Array, Array]:
+    """For each box: body centre and its covariance in the base frame, and body height."""
+    origin_m, kinds = rays.origin_m, rays.riding.astype(int)
+    ranges_m = np.minimum(BOX_HEIGHTS_M / rays.heights_per_m[:, None], MAX_RANGE_M)
     above_ground_m = origin_m[2] - ground_plane[:2] @ origin_m[:2] - ground_plane[2]
-    ground_slope = ground_plane[:2] @ heading
-    descent = ground_slope - rays.foot_slopes[index]
-    by_ground_m = above_ground_m / descent if descent > 1e-4 and above_ground_m > 0 else np.inf
-    range_m = min(ADULT_HEIGHT_M / height_per_m, MAX_RANGE_M)
-    relative_std = HEIGHT_RELATIVE_STD
+    rises = rays.foot_slopes - rays.headings @ ground_plane[:2]
+    feet_m = above_ground_m + rises[:, None] * ranges_m
+    widths_m, lying = rays.widths_per_m[:, None] * ranges_m, rays.lying[:, None]
 
-    if not rays.feet_in_view[index]:
-        # The feet are nearer than the image's lower edge, and a cut box overstates the range.
-        range_m, relative_std = 0.8 * min(range_m, by_ground_m), 0.3
-        top_m = above_ground_m + (rays.head_slopes[index] - ground_slope) * range_m
-        height_m = float(np.clip(top_m, *PLAUSIBLE_HEIGHT_M))
-    else:
-        if PLAUSIBLE_HEIGHT_M[0] < by_ground_m * height_per_m < PLAUSIBLE_HEIGHT_M[1]:
-            ground_error_m = np.hypot(GROUND_HEIGHT_STD_M, GROUND_TILT_STD_RAD * by_ground_m)
-            weights = np.array([ground_error_m / above_ground_m, HEIGHT_RELATIVE_STD]) ** -2
-            range_m = np.exp(np.average(np.log([by_ground_m, range_m]), weights=weights))
-            relative_std = weights.sum() ** -0.5
-        height_m = range_m * height_per_m
+    size = (1 - lying) * body_sizes.upright_density(BOX_HEIGHTS_M)
+    size += lying * body_sizes.lying_density(widths_m)
+    footing = sum(
+        share * normal(feet_m - mean_m - rise * ranges_m, np.hypot(std_m, tilt * ranges_m))
+        for share, mean_m, rise, std_m, tilt in FOOTINGS
+    )
+    # The image's lower edge cuts the legs of whoever is nearer than the ground that it shows.
+    cut = body_sizes.upright_density(feet_m + BOX_HEIGHTS_M, blur=0.1) * (feet_m > -0.1)
+    cut *= about(widths_m, WIDTHS_M[kinds, None], WIDTH_SPREAD)
+    whole = rays.feet_in_view[:, None]
+    # Where a box fits no range at all, its size is still the best guess.
+    weights = np.where(whole, size * footing * ranges_m, cut) + 1e-9 * size
+    weights /= weights.sum(axis=1, keepdims=True)
 
-    top_z_m = origin_m[2] + rays.head_slopes[index] * range_m
-    centre_m = np.append(origin_m[:2] + heading * range_m, top_z_m - height_m / 2)
-    # The nearest foot or wheel is not under the body's centre, whatever the range.
-    along_m, across_m = np.hypot(0.3, relative_std * range_m), np.hypot(0.12, 0.004 * range_m)
-    return centre_m, ray_covariance(heading, along_m, across_m), float(height_m)
+    nearest_m = (weights * ranges_m).sum(axis=1)
+    along_m2 = (weights * (ranges_m - nearest_m[:, None]) ** 2).sum(axis=1)
+    along_m2 += (0.6 * HALF_DEPTHS_M[kinds]) ** 2
+    heights_m = (weights * (BOX_HEIGHTS_M + ~whole * feet_m.clip(0))).sum(axis=1)
+    places_m = origin_m[:2] + rays.headings * (nearest_m + HALF_DEPTHS_M[kinds])[:, None]
+    tops_m = origin_m[2] + rays.head_slopes * nearest_m
+    # Arms and strides widen a box on one side, and no camera is aimed to better than 0.2 degrees.
+    across_m2 = (0.12**2 + (0.004 * nearest_m) ** 2)[:, None, None]
+    along = rays.headings[:, :, None] * rays.headings[:, None, :]
+    covariances_m2 = along_m2[:, None, None] * along + across_m2 * (np.eye(2) - along)
+    return np.column_stack([places_m, tops_m - heights_m / 2]), covariances_m2, heights_m

@@ -1,45 +1,51 @@
-"""Turns person-like clusters that no box accounts for into sightings in the base frame."""
+"""Turns person-like shapes that no box accounts for into sightings in the base frame."""
 
 import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.detections import Detections, LidarClusters
-from vru_perception.fusion.lidar_ranging import TRUNK_FROM_HEIGHT, body_centre
 from vru_perception.fusion.observations import Sighting
-from vru_perception.fusion.shapes import ClusterShapes
+from vru_perception.fusion.shapes import ClusterShapes, reweighed
 from vru_perception.geometry import invert, transform
 
-# Shape alone is weak evidence: posts and bushes share it.
-SHAPE_ONLY_SCORE = 0.6
-# A camera that looks at a cluster and sees nobody lowers its score, but may be in glare or dark.
-UNCONFIRMED_FACTOR = 0.75
-MIN_LIKENESS = 0.3
+# Shape alone is never proof: some posts and bushes share it.
+SHAPE_ONLY_SCORE = 0.9
+# The share of people in a camera's view that it does not box: in glare, in the dark, half hidden.
+CAMERA_MISS_RATE = 0.15
+# Under this a shape could not keep even a known track alive.
+MIN_SCORE = 0.15
+SURE_OF_CLASS = 0.9
+
+
+def shape_scores(likeness: Array, watched: Array | bool) -> Array:
+    """`watched` says that a camera looks that way and has boxed nobody there."""
+    return SHAPE_ONLY_SCORE * reweighed(likeness, np.where(watched, CAMERA_MISS_RATE, 1))
 
 
 def place_clusters(
     detections: Detections, lidar: LidarClusters, shapes: ClusterShapes, claimed: list[Array]
 ) -> list[Sighting]:
-    likeness = shapes.likeness.copy()
-    for indices in claimed:
-        likeness[lidar.labels[indices]] = 0
-    labels = np.flatnonzero(likeness > MIN_LIKENESS)
-    middles_m = shapes.centres_m[labels] + np.outer(shapes.heights_m[labels], [0, 0, 0.5])
-    watched = np.zeros(len(labels), bool)
+    middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
+    watched = np.zeros(len(middles_m), bool)
     for camera in detections.cameras:
         camera_from_base = invert(camera.view.pose) @ detections.context.ego.pose
         watched |= camera.view.model.project(transform(camera_from_base, middles_m))[1]
-    scores = SHAPE_ONLY_SCORE * likeness[labels] * np.where(watched, UNCONFIRMED_FACTOR, 1)
+    scores = shape_scores(shapes.likeness, watched)
 
-    trunks = np.flatnonzero(
-        (likeness[lidar.labels] > MIN_LIKENESS)
-        & (lidar.heights_m > TRUNK_FROM_HEIGHT * shapes.heights_m[lidar.labels])
-    )
-    trunks = trunks[np.argsort(lidar.labels[trunks], kind="stable")]
-    groups = np.split(trunks, np.searchsorted(lidar.labels[trunks], labels))[1:]
-    mask, sightings = detections.context.sensor_bit(lidar.name), []
-    for label, trunk, middle_m, score in zip(labels, groups, middles_m, scores, strict=True):
-        centre_m, covariance_m2 = body_centre(lidar.points_m[trunk], lidar.origin_m)
-        place = np.append(centre_m, middle_m[2]), covariance_m2, shapes.heights_m[label]
-        sightings.append(Sighting(lidar.stamp_ns, *place, score, RoadUserClass.UNKNOWN, mask))
-    return sightings
+    taken = np.zeros(len(lidar.labels), bool)
+    for indices in claimed:
+        taken[indices] = True
+    mask = detections.context.sensor_bit(lidar.name)
+    return [
+        Sighting(
+            lidar.stamp_ns,
+            middles_m[row],
+            shapes.covariances_m2[row],
+            shapes.heights_m[row],
+            scores[row],
+            RoadUserClass.CYCLIST if shapes.riding[row] > SURE_OF_CLASS else RoadUserClass.UNKNOWN,
+            mask,
+        )
+        for row in np.flatnonzero((scores > MIN_SCORE) & ~taken[shapes.peaks])
+    ]

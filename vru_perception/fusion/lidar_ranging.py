@@ -6,8 +6,8 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.detection.detections import CameraBoxes, LidarClusters
-from vru_perception.fusion.camera_ranging import ADULT_HEIGHT_M, BoxRays
-from vru_perception.fusion.observations import ray_covariance
+from vru_perception.fusion import body_sizes
+from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.geometry import invert, transform
 
 # Returns come from the near side of the body.
@@ -28,44 +28,56 @@ class Ranged:
     covariance_m2: Array
     height_m: float
     point_indices: Array
+    share_of_cluster: float
 
 
-def body_centre(trunk_m: Array, lidar_origin_m: Array) -> tuple[Array, Array]:
-    """Position on the ground plane and covariance, from returns off the trunk."""
-    surface_m = trunk_m[:, :2].mean(axis=0, dtype=np.float64)
-    sight = surface_m - lidar_origin_m[:2]
-    sight /= max(np.hypot(*sight), 1e-6)
+def body_centres(
+    trunks_m: Array, counts: Array, heights_m: Array, lidar_origin_m: Array
+) -> tuple[Array, Array]:
+    """Positions on the ground and covariances, from the mean of the returns off each trunk."""
+    sights = trunks_m - lidar_origin_m[:2]
+    sights /= np.hypot(*sights.T).clip(1e-6)[:, None]
     # One return may be from anywhere on the body.
-    std_m = float(np.sqrt(0.08**2 + 0.25**2 / len(trunk_m)))
-    return surface_m + SURFACE_TO_CENTRE_M * sight, ray_covariance(sight, 1.2 * std_m, std_m)
+    across_m2 = 0.08**2 + 0.25**2 / counts
+    # Of someone lying down, only a hip or a shoulder may rise above kerb height.
+    across_m2 = (across_m2 + 0.3**2 * (heights_m < body_sizes.LYING_HEIGHT_M))[:, None, None]
+    covariances_m2 = across_m2 * (np.eye(2) + 0.5 * sights[:, :, None] * sights[:, None, :])
+    return trunks_m + SURFACE_TO_CENTRE_M * sights, covariances_m2
 
 
-def range_by_lidar(camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters) -> list[Ranged | None]:
-    """For each box. Strong boxes choose first, and of those the nearer, which hide the rest."""
+def range_by_lidar(
+    camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters
+) -> tuple[list[Ranged | None], Array]:
+    """For each box: its place if it has one, and how many returns lie in it.
+
+    Strong boxes choose first, and of those the nearer, which hide the rest.
+    """
     boxes_px = camera.boxes.xyxy_px
     found: list[Ranged | None] = [None] * len(boxes_px)
+    counts = np.zeros(len(boxes_px), int)
     if not len(boxes_px):
-        return found
+        return found, counts
     uv_px, visible = camera.view.model.project(
         transform(invert(rays.base_from_camera), lidar.points_m)
     )
     by_column = np.flatnonzero(visible)
     by_column = by_column[np.argsort(uv_px[by_column, 0], kind="stable")]
     columns_px = uv_px[by_column, 0]
-    cluster_sizes = np.bincount(lidar.labels)
+    cluster_sizes, lying = np.bincount(lidar.labels), rays.lying
     taken = np.zeros(len(lidar.points_m), bool)
     for index in np.lexsort((-boxes_px[:, 3], camera.boxes.scores < STRONG_SCORE)):
         left, top, right, bottom = boxes_px[index]
         strip = by_column[slice(*np.searchsorted(columns_px, [left, right]))]
-        inside = strip[(uv_px[strip, 1] >= top) & (uv_px[strip, 1] <= bottom) & ~taken[strip]]
+        inside = strip[(uv_px[strip, 1] >= top) & (uv_px[strip, 1] <= bottom)]
+        counts[index], inside = len(inside), inside[~taken[inside]]
         # From -1 to 1 across the box, and from 0 at the feet to 1 at the head.
         across = (2 * uv_px[inside, 0] - left - right) / max(right - left, 1e-3)
         up = (bottom - uv_px[inside, 1]) / max(bottom - top, 1e-3)
-        ranged = _best_fit(lidar, cluster_sizes, inside, across, up, rays, index)
+        ranged = _best_fit(lidar, cluster_sizes, inside, across, up, rays, index, lying[index])
         if ranged:
             taken[ranged.point_indices] = True
         found[index] = ranged
-    return found
+    return found, counts
 
 
 def _best_fit(
@@ -76,6 +88,7 @@ def _best_fit(
     up: Array,
     rays: BoxRays,
     index: int,
+    lying: float,
 ) -> Ranged | None:
     trunk = up > TRUNK_FROM_HEIGHT
     if not trunk.any():
@@ -96,22 +109,32 @@ def _best_fit(
     weights = np.exp(-2 * across**2) * trunk
     fit = np.sqrt(on_trunk @ weights / weights.sum())
     # A wall or a parked car goes on outside the box.
-    fit *= 0.35 + 0.65 * on_body.sum(axis=1) / cluster_sizes[labels[seeds]]
+    shares = on_body.sum(axis=1) / cluster_sizes[labels[seeds]]
+    fit *= 0.35 + 0.65 * shares
     # At the right range the box is as tall as a person, and its lower edge is on the ground.
     heights_m = rays.heights_per_m[index] * ranges_m[seeds]
     ground_z_m = lidar.points_m[inside[seeds], 2] - lidar.heights_m[inside[seeds]]
     feet_above_m = rays.origin_m[2] + rays.foot_slopes[index] * ranges_m[seeds] - ground_z_m
     statures_m = heights_m + feet_above_m
     # Legs may be hidden or out of view, and children are short; feet under the road are not so.
-    fit *= _bell(np.log(np.maximum(statures_m, 0.01) / ADULT_HEIGHT_M), below=0.4, above=0.17)
+    upright = _bell(np.log(statures_m.clip(0.01) / body_sizes.ADULT_M), below=0.4, above=0.17)
+    lengths_m = rays.widths_per_m[index] * ranges_m[seeds]
+    stretched_out = body_sizes.LYING_SPREAD * body_sizes.lying_density(lengths_m)
+    fit *= np.maximum(upright, lying * stretched_out * (statures_m < body_sizes.LYING_HEIGHT_M))
     fit *= _bell(feet_above_m, below=0.3, above=0.6 if rays.feet_in_view[index] else 1.5)
 
     best = fit.argmax()
     if fit[best] < MIN_FIT:
         return None
-    centre_m, covariance_m2 = body_centre(lidar.points_m[inside[on_trunk[best]]], lidar.origin_m)
+    used = on_trunk[best]
+    # A companion's shoulder reaches into the side of the box.
+    trunk_m = np.average(lidar.points_m[inside[used], :2], axis=0, weights=weights[used])
+    (centre_m,), (covariance_m2,) = body_centres(
+        trunk_m[None], used.sum(keepdims=True), statures_m[[best]], lidar.origin_m
+    )
     centre_m = np.append(centre_m, ground_z_m[best] + statures_m[best] / 2)
-    return Ranged(centre_m, covariance_m2, float(statures_m[best]), inside[on_body[best]])
+    height_m, share = float(statures_m[best]), float(shares[best])
+    return Ranged(centre_m, covariance_m2, height_m, inside[on_body[best]], share)
 
 
 def _bell(deviation: Array, below: float, above: float) -> Array:

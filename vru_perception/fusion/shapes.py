@@ -1,58 +1,69 @@
-"""Measures each LiDAR cluster, and scores how much it looks like a person on its own."""
+"""Finds the shapes in a scan that may be people, and scores each on its returns alone."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
 from vru_perception.detection.detections import LidarClusters
+from vru_perception.fusion.body_sizes import LYING_HEIGHT_M
+from vru_perception.fusion.cluster_classifier import ClusterClassifier, shipped_classifier
+from vru_perception.fusion.lidar_ranging import body_centres
+from vru_perception.fusion.peaks import find_peaks
+from vru_perception.fusion.shape_features import PeakShapes, describe_peaks
 
-MIN_POINTS = 8
-# Under this the spread of returns is range noise, and over it the head is left out of a trunk.
-TRUNK_BAND = (0.45, 0.85)
+MIN_LIKENESS = 0.02
+# Two people shoulder to shoulder are farther apart than this.
+SAME_BODY_M = 0.35
+# A rider's head and back, or the hip and shoulder of someone lying down, may each be a peak.
+SAME_LONG_BODY_M = 0.8
 
 
 @dataclass(frozen=True)
 class ClusterShapes:
-    """A row for each cluster label."""
+    """A row for each shape, likeliest first."""
 
-    centres_m: Array  # of the returns; z is the ground's
+    peaks: Array  # the index of its highest return
+    centres_m: Array  # z is the ground's
+    covariances_m2: Array
     heights_m: Array
-    likeness: Array  # 0..1
+    likeness: Array  # the probability that it is a person
+    riding: Array  # the probability that such a person is a cyclist
 
     @classmethod
     def of(cls, lidar: LidarClusters) -> "ClusterShapes":
-        labels, heights_m = lidar.labels, lidar.heights_m
-        counts = np.bincount(labels)
-        tops_m, bottoms_m = np.zeros(len(counts), np.float32), np.full(len(counts), 9, np.float32)
-        np.maximum.at(tops_m, labels, heights_m)
-        np.minimum.at(bottoms_m, labels, heights_m)
-        x_m, y_m, z_m = lidar.points_m.T.astype(np.float64)
-        up = heights_m / tops_m[labels]
+        return cls.scored(lidar, describe_peaks(lidar, find_peaks(lidar)), shipped_classifier())
 
-        def mean(values: Array, among: Array | float = 1.0) -> Array:
-            weights = np.broadcast_to(among, labels.shape)
-            return np.bincount(labels, values * weights) / np.bincount(labels, weights).clip(1)
+    @classmethod
+    def scored(
+        cls, lidar: LidarClusters, shapes: PeakShapes, classifier: ClusterClassifier
+    ) -> "ClusterShapes":
+        probabilities = classifier.probabilities(shapes.features).astype(np.float64)
+        likeness = 1 - probabilities[:, RoadUserClass.UNKNOWN]
+        riding = probabilities[:, RoadUserClass.CYCLIST] / likeness.clip(MIN_LIKENESS)
+        heights_m = lidar.heights_m[shapes.peaks].astype(np.float64)
+        lying = heights_m < LYING_HEIGHT_M
+        rows = np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness > MIN_LIKENESS)]
+        rows = rows[_one_per_body(shapes.trunks_m[rows], ((riding > 0.5) | lying)[rows])]
 
-        def length_m(among: Array) -> Array:
-            """Along the longest horizontal axis, as for evenly spread points."""
-            dx_m, dy_m = x_m - mean(x_m, among)[labels], y_m - mean(y_m, among)[labels]
-            xx, yy, xy = mean(dx_m**2, among), mean(dy_m**2, among), mean(dx_m * dy_m, among)
-            return np.sqrt(12 * ((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)))
-
-        trunk_m = length_m((up > TRUNK_BAND[0]) & (up <= TRUNK_BAND[1]))
-        head_m, legs_m = length_m(up > 0.9), length_m(up <= TRUNK_BAND[0])
-        likeness = (
-            (counts >= MIN_POINTS)
-            * _within(tops_m, 0.8, 1.4, 1.95, 2.15)  # from a child to a tall rider
-            * _within(bottoms_m, -1, 0, 0.5, 0.9)  # stands on the ground
-            * _within(trunk_m, 0.25, 0.4, 0.8, 1.2)  # wider than a post, narrower than a bush
-            * _within(legs_m, 0.1, 0.25, 1.9, 2.4)  # up to a bicycle's length
-            * _within(head_m / trunk_m.clip(0.01), -1, 0, 0.7, 1.1)  # narrows at the head
+        peaks = shapes.peaks[rows]
+        centres_m, covariances_m2 = body_centres(
+            shapes.trunks_m[rows], shapes.trunk_counts[rows], heights_m[rows], lidar.origin_m
         )
-        centres_m = np.column_stack([mean(x_m), mean(y_m), mean(z_m - heights_m)])
-        return cls(centres_m, tops_m.astype(np.float64), likeness)
+        centres_m = np.column_stack([centres_m, lidar.points_m[peaks, 2] - heights_m[rows]])
+        return cls(peaks, centres_m, covariances_m2, heights_m[rows], likeness[rows], riding[rows])
 
 
-def _within(values: Array, never: float, low: float, high: float, beyond: float) -> Array:
-    return np.interp(values, [never, low, high, beyond], [0, 1, 1, 0])
+def reweighed(probabilities: Array, odds_factors: Array) -> Array:
+    """Bayes' rule: evidence against ends what was doubtful, and hardly moves what was clear."""
+    return probabilities * odds_factors / (probabilities * odds_factors + 1 - probabilities)
+
+
+def _one_per_body(positions_m: Array, is_long: Array) -> Array:
+    """Of two peaks on one body, the later goes."""
+    first, later = KDTree(positions_m).query_pairs(SAME_LONG_BODY_M, output_type="ndarray").T
+    gaps_m = np.hypot(*(positions_m[first] - positions_m[later]).T)
+    doubled = later[(gaps_m < SAME_BODY_M) | (is_long[first] & is_long[later])]
+    return np.setdiff1d(np.arange(len(positions_m)), doubled)

@@ -1,0 +1,142 @@
+"""Turns labelled scenes into examples, and fits and validates the cluster classifier."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+from tqdm import tqdm
+
+from vru_perception.arrays import Array
+from vru_perception.classes import RoadUserClass
+from vru_perception.detection.clusters import find_clusters
+from vru_perception.evaluation.kitti_object import LabelledScan
+from vru_perception.fusion.cluster_classifier import ClusterClassifier
+from vru_perception.fusion.peaks import find_peaks
+from vru_perception.fusion.shape_features import (
+    HEIGHT_FEATURE,
+    LOG_RANGE_FEATURE,
+    UNIT_RANGE_M,
+    describe_peaks,
+)
+from vru_perception.fusion.shapes import ClusterShapes
+from vru_perception.training import clusters_scenes as scenes
+from vru_perception.training.clusters_scenes import Scene
+
+FOLDS = 4
+SIMULATED = -1
+SIMULATED_SQUARES = 220
+COPIES_OF_A_FRAME = 30
+# Pairs of every n-th ring and every n-th step in azimuth.
+THINNINGS = [(1, 1), (1, 1), (1, 1), (1, 1.5), (1.5, 1.5), (2, 1), (2, 2), (3, 2), (4, 1)]
+HIDDEN_UNITS = (64, 24)
+# Pairs of epochs and learning rate.
+SCHEDULE = [(12, 3e-3), (6, 3e-4)]
+WEIGHT_DECAY = 0.04
+# By range. The scenes hold more people than a street does, most of all where few are in sight.
+PERSON_WEIGHT_AT_M = {15: 0.7, 25: 0.35, 35: 0.12, 50: 0.04}
+FOUND_WITHIN_M = 0.5
+# What is taller than this and has a person's shape is likely to be one, with or without a label.
+ADULT_M, SURELY_A_PERSON = 1.45, 0.9
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Array
+    classes: Array
+    folds: Array
+
+    def __getitem__(self, rows: Array) -> "Examples":
+        return Examples(self.features[rows], self.classes[rows], self.folds[rows])
+
+
+def make_examples(frames: list[LabelledScan], rng: np.random.Generator) -> Examples:
+    total = 4 * SIMULATED_SQUARES + COPIES_OF_A_FRAME * len(frames)
+    parts = []
+    for scene, frame, fold in tqdm(_scenes(frames, rng), "Scanning", total, disable=None):
+        features, classes = _examples_of(scene, frame)
+        parts.append((features, classes, np.full(len(classes), fold)))
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def without_unlabelled_people(examples: Examples) -> Examples:
+    """KITTI leaves some people unlabelled. Simulated scans alone teach enough to find them."""
+    simulated = examples.folds == SIMULATED
+    judge = fit(examples[simulated])
+    likeness = 1 - judge.probabilities(examples.features)[:, RoadUserClass.UNKNOWN]
+    doubtful = (likeness > SURELY_A_PERSON) & (examples.features[:, HEIGHT_FEATURE] > ADULT_M)
+    return examples[simulated | (examples.classes != RoadUserClass.UNKNOWN) | ~doubtful]
+
+
+def fit(examples: Examples) -> ClusterClassifier:
+    features, classes = examples.features, examples.classes
+    mean, scale = features.mean(axis=0), features.std(axis=0) + 0.05
+    network = MLPClassifier(
+        HIDDEN_UNITS, alpha=WEIGHT_DECAY, batch_size=256, warm_start=True, random_state=0
+    )
+    ranges_m = UNIT_RANGE_M * np.exp(features[:, LOG_RANGE_FEATURE])
+    weights = np.interp(ranges_m, list(PERSON_WEIGHT_AT_M), list(PERSON_WEIGHT_AT_M.values()))
+    weights = np.where(classes == RoadUserClass.UNKNOWN, 1, weights).astype(np.float32)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for epochs, rate in SCHEDULE:
+            network.set_params(max_iter=epochs, learning_rate_init=rate)
+            network.fit((features - mean) / scale, classes, weights)
+    layers = [np.vstack(pair) for pair in zip(network.coefs_, network.intercepts_, strict=True)]
+    layers[0][:-1] /= scale[:, None]
+    layers[0][-1] -= mean @ layers[0][:-1]
+    return ClusterClassifier(layers)
+
+
+def held_out_scores(
+    frames: list[LabelledScan], classifiers: list[ClusterClassifier], every_ring: int
+) -> tuple[Array, Array]:
+    """The likeness of each labelled person, and of each false shape. One classifier to a fold."""
+    people, false = [], []
+    for index, frame in enumerate(frames):
+        lidar = find_clusters(scenes.thinned(frame.scan, every_ring, 1))
+        peaks = describe_peaks(lidar, find_peaks(lidar))
+        shapes = ClusterShapes.scored(lidar, peaks, classifiers[index % FOLDS])
+        near = cdist(frame.centres_m[:, :2], shapes.centres_m[:, :2]) < FOUND_WITHIN_M
+        people.append((near * shapes.likeness).max(axis=1, initial=0))
+        middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
+        false.append(shapes.likeness[frame.is_labelled(middles_m) & ~near.any(axis=0)])
+    return np.concatenate(people), np.concatenate(false)
+
+
+def _scenes(
+    frames: list[LabelledScan], rng: np.random.Generator
+) -> Iterator[tuple[Scene, LabelledScan | None, int]]:
+    props = scenes.Props(rng)
+    for _ in range(SIMULATED_SQUARES):
+        yield from ((scene, None, SIMULATED) for scene in scenes.simulated_scenes(props, rng))
+    for index, frame in enumerate(frames):
+        fold, original = index % FOLDS, scenes.real_scene(frame)
+        for copy in range(COPIES_OF_A_FRAME):
+            if copy % 2:
+                scene = scenes.with_real_people(original, frames[fold::FOLDS], rng)
+            else:
+                scene = scenes.with_simulated_things(original, props, rng)
+            every_ring, every_step = rng.choice(THINNINGS)
+            scan = scenes.thinned(scene.scan, every_ring, every_step, rng.random())
+            yield scenes.resized(replace(scene, scan=scan), rng.uniform(0.88, 1.12)), frame, fold
+
+
+def _examples_of(scene: Scene, frame: LabelledScan | None) -> tuple[Array, Array]:
+    """A person's highest peak is that person. Their other peaks teach nothing."""
+    lidar = find_clusters(scene.scan)
+    shapes = describe_peaks(lidar, find_peaks(lidar))
+    peaks_m, heights_m = lidar.points_m[shapes.peaks], lidar.heights_m[shapes.peaks]
+    gaps_m = cdist(scene.centres_m, peaks_m[:, :2])
+    used = ~(gaps_m < scene.reaches_m[:, None] + 0.15).any(axis=0)
+    if frame:
+        used &= frame.is_labelled(peaks_m - np.outer(heights_m, [0, 0, 0.5]))
+    classes = np.zeros(len(used), np.uint8)
+    for kind, on_body in zip(scene.classes, gaps_m < scene.reaches_m[:, None], strict=True):
+        if on_body.any():
+            top = (on_body * heights_m).argmax()
+            classes[top], used[top] = kind, True
+    return shapes.features[used], classes[used]
