@@ -69,6 +69,12 @@ def test_pairs_give_a_row_for_each_input_by_day_and_night(score, tmp_path):
     assert "--force" in score(files, "--out", tmp_path / "curves")
 
 
+def test_a_kitti_folder_may_have_thermal_partners(score):
+    images = dict.fromkeys(["image_2/0.png", "thermal/0.png"], street())
+    figures = score(images | {"label_2/0.txt": f"Pedestrian 0 0 0 {LEFT}"}, "--fusion", "pixel")
+    assert list(figures["inputs"]) == ["visible", "thermal", "pixel"]
+
+
 def test_the_table_shows_the_figures(command, blob_model, tmp_path):
     write(tmp_path, {"images/a.png": street(), "labels/a.txt": YOLO_LEFT + YOLO_RIGHT})
     code, output, _ = command("eval", "detection", tmp_path, "--model", blob_model, "--thermal")

@@ -11,7 +11,13 @@ from vru_perception.config import from_parameters
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.model_info import METADATA_KEY
-from vru_perception.detection.multispectral import HINT_SCORE, blend, combine_scores, fuse_boxes
+from vru_perception.detection.multispectral import (
+    HINT_SCORE,
+    blend,
+    combine_scores,
+    darkness,
+    fuse_boxes,
+)
 from vru_perception.detection.stage import DetectionStage
 from vru_perception.errors import UserError
 from vru_perception.sensors.sets import CameraFrame, CameraView, EgoState, SensorSet, SetContext
@@ -73,12 +79,20 @@ def test_a_rider_keeps_class_and_box_unless_much_weaker():
         assert (fused.classes.tolist(), fused.xyxy_px[0, 0]) == ([kind], left)
 
 
-def test_blend_keeps_the_day_and_shows_thermal_at_night():
-    thermal = np.full((30, 40), 90, np.uint8)
-    thermal[10:20, 10:20] = 250
-    day = np.full((60, 80, 3), (200, 120, 90), np.uint8)
-    assert np.array_equal(blend(day, thermal)[:10], day[:10])
-    assert blend(np.full((60, 80), 5, np.uint8), thermal)[30, 30].min() > 200
+@pytest.mark.parametrize(("street", "coat"), [(150, 20), (5, 5), (100, 220)])
+def test_a_warm_person_stands_out_in_the_blend_whatever_they_wear(street, coat):
+    thermal, visible = np.full((30, 40), 100, np.uint8), np.full((60, 80, 3), street, np.uint8)
+    thermal[10:20, 10:20], visible[20:40, 20:40] = 220, coat
+    both = blend(visible, thermal).astype(int)
+    assert (both[30, 30] - both[5, 5] > 40).all()
+
+
+def test_deep_shadow_is_day_and_a_lamp_is_night():
+    picture = np.full((320, 320, 3), 20, np.uint8)
+    picture[:32] = 255
+    assert darkness(picture) == 1
+    picture[:100] = 200
+    assert darkness(picture) == 0
 
 
 def figure(shape, *lefts):

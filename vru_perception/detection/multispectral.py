@@ -23,12 +23,13 @@ SECOND_OPINION_WEIGHT = 0.5
 MAX_SCORE = 1 - 1e-6
 # Cameras 0.3 m apart see a body half its width apart at any range, which leaves a third shared.
 SAME_PERSON_IOU = 0.3
-# Exposure control holds the median grey well above the second by day. At night it runs out.
-NIGHT_GREY, DAY_GREY = 35, 80
+# A fifth of a day's picture is sky or sunlit, however deep its shadows. Lamps fill less at night.
+BRIGHT_QUANTILE = 0.8
+NIGHT_GREY, DAY_GREY = 70, 115
 # In the dark, someone whom only the visible camera sees is most likely a light or a reflection.
 DARK_LOG_ODDS = -1.5
-# The thermal stretch keeps the greys above the first for what is warmer than the scene.
-WARM_GREYS = (130, 200)
+# People are dark in one image and bright in the other, so at equal shares they would vanish.
+THERMAL_SHARE = 0.7
 
 
 def combine_scores(first: ArrayLike, second: ArrayLike) -> Array:
@@ -40,7 +41,8 @@ def combine_scores(first: ArrayLike, second: ArrayLike) -> Array:
 
 def darkness(visible_pixels: Array) -> float:
     """From 0 by day to 1 at night."""
-    return float(np.interp(np.median(visible_pixels[::16, ::16]), [NIGHT_GREY, DAY_GREY], [1, 0]))
+    bright = np.quantile(visible_pixels[::16, ::16], BRIGHT_QUANTILE)
+    return float(np.interp(bright, [NIGHT_GREY, DAY_GREY], [1, 0]))
 
 
 def fuse_boxes(visible: Boxes, thermal: Boxes, dark: float) -> tuple[Boxes, Array]:
@@ -83,12 +85,9 @@ def _seen_twice(first: Boxes, second: Boxes) -> Boxes:
 
 
 def blend(visible: Array, thermal: Array) -> Array:
-    """Pixel fusion: thermal shows through where it is warm, and everywhere as it gets dark."""
-    dark = darkness(visible)
-    visible, thermal = _as_bgr(visible), _resized(thermal, visible)
-    shares = np.interp(np.arange(256), WARM_GREYS, [0.8 * dark, 0.5 + 0.4 * dark])
-    share = cv2.LUT(thermal, shares.astype(np.float32))
-    return cv2.blendLinear(_as_bgr(thermal), visible, share, 1 - share)
+    """Pixel fusion: the thermal image with some of the visible one's colour and detail."""
+    thermal = _as_bgr(_resized(thermal, visible))
+    return cv2.addWeighted(thermal, THERMAL_SHARE, _as_bgr(visible), 1 - THERMAL_SHARE, 0)
 
 
 def stack(visible: Array, thermal: Array) -> Array:

@@ -15,8 +15,7 @@ from vru_perception.training.detector import labels
 from vru_perception.training.detector.labels import BICYCLE, CYCLIST, IGNORED, PEDESTRIAN, Labels
 from vru_perception.training.detector.user_folders import VALIDATION_FOLDERS, _yolo_kinds
 
-# Each folder of images, and the folder of labels beside it.
-LABEL_FOLDERS = {"image_2": "label_2", "images": "labels", "visible": "labels", "thermal": "labels"}
+IMAGE_FOLDERS = {"image_2", "images", "visible", "thermal"}
 # As in COCO and MSRS, for a folder without data.yaml.
 USUAL_KINDS = {0: PEDESTRIAN, 1: BICYCLE}
 # KITTI's "moderate".
@@ -54,9 +53,10 @@ def read_samples(folder: Path, thermal: bool = False) -> list[Sample]:
     found: dict[Path, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for path in sorted(filter(is_image, folder.rglob("*"))):
         *parts, _ = path.relative_to(folder).parts
-        if places := [index for index, part in enumerate(parts) if part in LABEL_FOLDERS]:
+        if places := [index for index, part in enumerate(parts) if part in IMAGE_FOLDERS]:
             kind = parts[places[-1]]
-            parts[places[-1]] = LABEL_FOLDERS[kind]
+            is_kitti = folder.joinpath(*parts[: places[-1]], "label_2").is_dir()
+            parts[places[-1]] = "label_2" if is_kitti else "labels"
             found[Path(*parts)][thermal or kind == "thermal"].append(path)
     labelled = [path for path in found if (folder / path).is_dir()]
     if not labelled:
