@@ -39,6 +39,11 @@ class ClassColumns:
 
         return cls(among(PEDESTRIAN_NAMES), among(CYCLIST_NAMES), among(BICYCLE_NAMES))
 
+    def rows_that_count(self, scores: Array, min_score: float) -> Array:
+        """The few of a model's thousands of boxes that are worth any further work."""
+        is_person = _best(scores, self.pedestrian + self.cyclist) >= min_score
+        return np.flatnonzero(is_person | (_best(scores, self.bicycle) >= MIN_BICYCLE_SCORE))
+
     @property
     def has_people(self) -> bool:
         return bool(self.pedestrian or self.cyclist)

@@ -57,9 +57,10 @@ class Detector:
                 batch = indices[start : start + batch_size]
                 inputs = [prepare(images[i], placements[i], self.info.pad_value) for i in batch]
                 for index, boxes, scores in zip(batch, *self._infer(inputs), strict=False):
-                    xyxy_px = _in_image(boxes, placements[index], images[index].shape)
+                    rows = self._columns.rows_that_count(scores, min_score)
+                    xyxy_px = _in_image(boxes[rows], placements[index], images[index].shape)
                     found[index] = road_users(
-                        xyxy_px, scores, self._columns, self.info.needs_nms, min_score
+                        xyxy_px, scores[rows], self._columns, self.info.needs_nms, min_score
                     )
         return [found[index] for index in range(len(images))]
 

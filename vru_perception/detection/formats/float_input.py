@@ -55,7 +55,8 @@ class FloatInput:
         def feed(images: Array) -> Tensors:
             planes = images.transpose(0, 3, 1, 2)[:, :: -1 if rgb else 1]
             values = planes.astype(np.float32, order="C")
-            values *= gains
+            if (gains != 1).any():
+                values *= gains
             if offsets.any():
                 values += offsets
             return {self.name: values.astype(self.dtype, copy=False)}

@@ -55,13 +55,14 @@ def _yolox(session: Session, image: FloatInput, sample: Array) -> ModelFormat:
     is_raw = np.median(sample[:, 0]) < STRIDES_PX[0]
 
     def decode(rows: Array, size_px: HeightWidth) -> tuple[Array, Array]:
-        boxes = rows[..., :4]
+        # NumPy is many times faster along the cells than along four coordinates.
+        planes = rows[..., :4].transpose(0, 2, 1).copy()
         if is_raw:
-            grid = _grid(size_px)
-            cells, strides = grid[:, :2], grid[:, 2:]
-            sides = np.exp(boxes[..., 2:].clip(max=MAX_LOG_SIDE))
-            boxes = np.dstack([boxes[..., :2] + cells, sides]) * strides
-        return corners(boxes), rows[..., 4:5] * rows[..., 5:]
+            grid = _grid(size_px).T
+            planes[:, :2] += grid[:2]
+            planes[:, 2:] = np.exp(planes[:, 2:].clip(max=MAX_LOG_SIDE))
+            planes *= grid[2]
+        return corners(planes.transpose(0, 2, 1)), rows[..., 4:5] * rows[..., 5:]
 
     names = names_for(session, sample.shape[1] - 5)
     return _format("YOLOX", image, names, decode, image.feeder(rgb=False), STRIDES_PX[-1])
@@ -132,4 +133,4 @@ def _grid(size_px: HeightWidth) -> Array:
     for stride in STRIDES_PX:
         y, x = np.indices((size_px[0] // stride, size_px[1] // stride)).reshape(2, -1)
         levels.append(np.column_stack([x, y, np.full_like(x, stride)]))
-    return np.concatenate(levels).astype(np.float32)
+    return np.concatenate(levels).astype(np.float32, order="F")
