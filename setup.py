@@ -43,7 +43,7 @@ setup(
         "simulate": ["embreex", "trimesh>=4"],
         "train-clusters": ["embreex", "scikit-learn>=1.7", "trimesh>=4"],
         "export": ["onnx", "torch", "transformers>=5"],
-        "dev": ["mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
+        "dev": ["matplotlib>=3.6", "mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
