@@ -30,10 +30,10 @@ from vru_perception.tracking.tracks import Tracks
 
 # What a model file tells the product about its detector, here measured on the tuning sequences:
 # the score at which it is as often right as wrong, and the error of its positions.
-CAMERA_WORKING_SCORE = 0.65
-LIDAR_WORKING_SCORE, LIDAR_SCORE_SLOPE = 2.4, 1.0
+CAMERA_WORKING_SCORE = 0.68
+LIDAR_WORKING_SCORE, LIDAR_SCORE_SLOPE = 2.0, 1.0
 LIDAR_STD_M = 0.1
-BOX_GAIN = 0.7
+BOX_GAIN = 0.5
 _SENSOR_KINDS = {"lidar": SensorKind.LIDAR, "camera": SensorKind.VISIBLE}
 _NEAREST_M = 0.5
 

@@ -19,7 +19,7 @@ FULL_AGREEMENT_SCORE = 0.25
 # The share of people in a camera's view that it does not box: in glare, in the dark, half hidden.
 CAMERA_MISS_RATE = 0.15
 # A body with its arms and stride, as wide as it looks on average.
-WIDTH_PER_HEIGHT = 0.35
+WIDTH_PER_HEIGHT = 0.39
 # Leaves room for a box round half a body.
 MIN_OVERLAP = 0.3
 # Of two bodies under one box, the surer is the likelier.

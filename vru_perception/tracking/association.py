@@ -1,6 +1,7 @@
 """Decides which observation belongs to which track, by the likeliest assignment of all."""
 
 import numpy as np
+from scipy.special import expit
 
 from vru_perception.arrays import Array
 from vru_perception.assignment import best_pairs, mahalanobis, near_pairs, reaches_m
@@ -8,27 +9,36 @@ from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 
 # Log odds of a pair against a newcomer, where a sighting falls right on a track known to 1 m.
-PAIR_LOG_ODDS = 4.0
+PAIR_LOG_ODDS = 3.0
 # Errors have heavier tails than a Gaussian's: half a body is hidden, or a box slips.
 TAIL_DEGREES = 5.0
 GATE = 30.0
+# Past this squared Mahalanobis distance a position counts for less, as in Huber's estimator.
+OUTLIER_DISTANCE = 3.0
+# A track is vague after an occlusion or a slow frame, and no pair with it has good odds. It still
+# takes a strong sighting this near that nobody else wants, unless that looks different.
+FALLBACK_GATE = 6.0
 # The longer a track is lost, the likelier its person has gone.
-LOST_LOG_ODDS_PER_S = 1.0
+LOST_LOG_ODDS_PER_S = 0.5
 MISSED_LOG_ODDS = 0.5
 # A track seen once is often clutter.
 TENTATIVE_LOG_ODDS = 1.5
 # So is a weak sighting, which therefore must lie closer, and yields to a strong one.
-SCORE_WEIGHT = 1.5
-HEIGHT_STD_M = 0.25
+SCORE_WEIGHT = 2.0
+HEIGHT_STD_M = 0.4
 CENTRE_STD_M, CENTRE_STD_RAD = 0.12, 0.006
 # By the distance between two looks: that of one person, and that of two.
 LOOK_DISTANCES, LOOK_LOG_ODDS = (0.05, 0.35), (1.5, -3.0)
+OTHER_LOOK_LOG_ODDS = -2.0
 
 
 def associate(
     tracks: TrackTable, states: Array, covariances: Array, measured: Measurements
-) -> tuple[Array, Array]:
-    """Rows of the tracks and of their observations. The states are the modes' combined."""
+) -> tuple[Array, Array, Array]:
+    """Rows of the tracks and of their observations, and a factor for each one's jitter.
+
+    The states and covariances are those of all modes combined.
+    """
     seen, spread_m2 = measured.seen, covariances[:, :2, :2]
     rows, columns = near_pairs(
         states[:, :2],
@@ -56,16 +66,19 @@ def associate(
         - MISSED_LOG_ODDS * (tracks.missed_s > 0)
         - TENTATIVE_LOG_ODDS * (tracks.ids == 0)
     )
+    looks = _look_log_odds(tracks.appearances, rows, seen.appearances, columns)
     gains = (
         track_log_odds[rows]
         + SCORE_WEIGHT * np.log(np.maximum(seen.scores, 1e-3))[columns]
         - (TAIL_DEGREES / 2 + 1) * np.log1p(distances / TAIL_DEGREES)
         - log_determinants / 2
         - np.log1p(unlike / 2)
-        + _look_log_odds(tracks.appearances, rows, seen.appearances, columns)
+        + looks
     )
+    fallback = (distances < FALLBACK_GATE) & measured.strong[columns] & (looks > OTHER_LOOK_LOG_ODDS)
+    gains = np.maximum(gains, fallback * expit(gains) / 10)
     chosen = best_pairs(rows, columns, gains * (distances < GATE))
-    return rows[chosen], columns[chosen]
+    return rows[chosen], columns[chosen], np.maximum(distances[chosen] / OUTLIER_DISTANCE, 1)
 
 
 def _look_log_odds(known: Array, rows: Array, seen: Array, columns: Array) -> Array | float:

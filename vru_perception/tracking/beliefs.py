@@ -15,7 +15,7 @@ EVIDENCE_GAIN = 0.3
 # Most things that are seen only once are nobody. The doubt goes with a few more sightings.
 NEWCOMER_LOG_ODDS = -2.0
 # A box that stays on a track is right more often than one with the same score on its own.
-BOX_LOG_ODDS = 0.5
+BOX_LOG_ODDS = 0.25
 # Posts and bushes do not travel.
 MOVING_LOG_ODDS = 1.0
 HITS_TO_SHOW_MOTION = 4
@@ -23,6 +23,9 @@ HITS_TO_SHOW_MOTION = 4
 FADE_S = 0.45
 # Clutter flickers.
 MISS_LOG_ODDS = 0.3
+# To miss someone who is behind another person says much less.
+HIDDEN_SURPRISE = 0.2
+SHADOW_M, BEHIND_M = 0.35, 0.3
 MAX_SCORE = 0.99
 
 # Log odds that one sighting adds. A rider is often boxed as a pedestrian, but seldom the reverse.
@@ -54,10 +57,16 @@ def absorb(tracks: TrackTable, rows: Array, measured: Measurements, columns: Arr
     tracks.cyclist_log_odds[rows] = log_odds.clip(-MAX_CLASS_LOG_ODDS, MAX_CLASS_LOG_ODDS)
 
 
-def miss(tracks: TrackTable, dt_s: float) -> None:
-    missed = tracks.observation_rows < 0
-    tracks.person_log_odds -= MISS_LOG_ODDS * (missed & (tracks.missed_s < FADE_S))
-    tracks.missed_s = (tracks.missed_s + dt_s) * missed
+def miss(tracks: TrackTable, sights_m: Array, dt_s: float) -> None:
+    """`sights_m` run from the car to each track."""
+    is_missed = tracks.observation_rows < 0
+    tracks.missed_s *= is_missed
+    if not len(missed := np.flatnonzero(is_missed)):
+        return
+    hidden = _is_hidden(sights_m[missed], sights_m[~is_missed & (tracks.ids > 0)])
+    surprise = np.where(hidden & (tracks.ids[missed] > 0), HIDDEN_SURPRISE, 1.0)
+    tracks.person_log_odds[missed] -= MISS_LOG_ODDS * surprise * (tracks.missed_s[missed] < FADE_S)
+    tracks.missed_s[missed] += surprise * dt_s
 
 
 def existence(tracks: TrackTable) -> Array:
@@ -72,3 +81,11 @@ def cyclist_probability(log_odds: Array, states: Array, covariances: Array, movi
     sure_speeds_mps = (np.hypot(states[:, 2], states[:, 3]) - speed_std_mps) * moving
     by_speed = np.interp(sure_speeds_mps, SPEEDS_MPS, SPEED_LOG_ODDS)
     return expit(CYCLIST_PRIOR_LOG_ODDS + log_odds + by_speed)
+
+
+def _is_hidden(sights_m: Array, others_m: Array) -> Array:
+    """Whether one of the others stands in each line of sight."""
+    ranges_m = np.hypot(*sights_m.T)[:, None] + 1e-9
+    ahead = sights_m / ranges_m
+    along_m, aside_m = ahead @ others_m.T, (ahead[:, ::-1] * [1, -1]) @ others_m.T
+    return ((np.abs(aside_m) < SHADOW_M) & (along_m > 0) & (along_m < ranges_m - BEHIND_M)).any(axis=1)

@@ -5,7 +5,6 @@ from scipy.spatial.distance import cdist
 
 from vru_perception.arrays import Array
 from vru_perception.clock import SECOND_NS
-from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.geometry import invert, transform
 from vru_perception.sensors.sets import EgoState, SetContext
 from vru_perception.tracking import beliefs, imm
@@ -15,25 +14,20 @@ from vru_perception.tracking.table import TrackTable
 # Seen from a car whose own motion is not known, people seem to brake and swerve as it does.
 RELATIVE_ACCELERATION_M2PS3 = 10.0
 # By mode. Most newcomers walk, but one may be a fast cyclist.
-NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 1.5, 5.0, 5.0])
+NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 1.2, 4.0, 4.0])
 # Relative to the car, anything may pass at town speed.
 RELATIVE_SPEED_STD_MPS = 8.0
 # A track that was never reported is dropped when it has been missed for this long.
 TENTATIVE_S = 0.25
 # Height is constant, but a first view may have been of half the body.
 HEIGHT_GAIN = 0.1
-CENTRE_GAIN = 0.6
+CENTRE_GAIN = 0.5
 LOOK_GAIN = 0.15
 # Two people shoulder to shoulder are farther apart than this.
 SAME_BODY_M = 0.3
 SAME_PACE_MPS = 1.0
 # After longer, a track's place is a guess that may well pass through someone else.
 DOUBLE_WITHIN_S = 0.35
-
-
-def may_start(measured: Measurements, min_existence: float) -> Array:
-    """A weak sighting only continues a track."""
-    return measured.seen.scores >= np.where(measured.boxed, STRONG_SCORE, min_existence)
 
 
 def born(measured: Measurements, rows: Array) -> TrackTable:
@@ -78,7 +72,7 @@ def predicted(
     return tracks
 
 
-def correct(tracks: TrackTable, rows: Array, measured: Measurements, columns: Array) -> None:
+def correct(tracks: TrackTable, rows: Array, measured: Measurements, columns: Array, doubts: Array) -> None:
     seen, hits = measured.seen, tracks.hits[rows] + 1
     states, covariances, bias_m2 = (
         tracks.states[rows],
@@ -108,7 +102,7 @@ def correct(tracks: TrackTable, rows: Array, measured: Measurements, columns: Ar
         states,
         covariances,
         placed_m[:, :2],
-        measured.jitter_m2[columns],
+        measured.jitter_m2[columns] * doubts[:, None, None],
         leads_s,
     )
     tracks.z_m[rows] = z_m + CENTRE_GAIN * (placed_m[:, 2] - z_m)

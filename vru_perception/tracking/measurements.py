@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.fusion.observations import Observations
 
 # A box's height changes by this share from frame to frame.
@@ -23,22 +24,21 @@ class Measurements:
     bias_m2: Array
     boxed: Array
     ranged: Array  # not by apparent size
+    strong: Array  # may start a track
 
     @classmethod
-    def of(cls, seen: Observations) -> "Measurements":
-        stretches, total_m2 = seen.stretches[:, :2], seen.covariances_m2
-        ranged, boxed = ~stretches.any(axis=1), ~np.isnan(seen.boxes_px[:, 0])
+    def of(cls, seen: Observations, min_existence: float) -> "Measurements":
+        ranged, boxed = ~seen.stretches.any(axis=1), ~np.isnan(seen.boxes_px[:, 0])
+        strong = seen.scores >= np.where(boxed, STRONG_SCORE, min_existence)
         if ranged.all():
-            return cls(seen, total_m2, np.zeros_like(total_m2), boxed, ranged)
-        along = stretches[:, :, None] * stretches[:, None, :]
+            return cls(seen, seen.covariances_m2, np.zeros((len(ranged), 2, 2)), boxed, ranged, strong)
+        along = seen.stretches[:, :2, None] * seen.stretches[:, None, :2]
         lengths = along[:, 0, 0] + along[:, 1, 1] + ranged
-        # Both as errors of the height that would cause them.
-        total = np.einsum("nij,nij->n", along, total_m2) / lengths**2
-        jitter = (BOX_JITTER * seen.sizes_m[:, 2]) ** 2
-        bias_m2 = along * (total - jitter)[:, None, None]
-        return cls(
-            seen, total_m2 - bias_m2, bias_m2 * (total > jitter)[:, None, None], boxed, ranged
-        )
+        # As the variance of the height that would cause it.
+        total_m2 = np.einsum("nij,nij->n", along, seen.covariances_m2) / lengths**2
+        steady_m2 = (total_m2 - (BOX_JITTER * seen.sizes_m[:, 2]) ** 2)[:, None, None]
+        jitter_m2 = seen.covariances_m2 - along * steady_m2
+        return cls(seen, jitter_m2, along * np.maximum(steady_m2, total_m2[:, None, None] / 2), boxed, ranged, strong)
 
     def placed_m(self, rows: Array, heights_m: Array) -> Array:
         """Where the people in `rows` are if they have these heights."""

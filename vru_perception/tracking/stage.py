@@ -34,7 +34,7 @@ class TrackingStage:
         self._sets_seen = 0
 
     def process(self, observations: Observations) -> Tracks:
-        context, measured = observations.context, Measurements.of(observations)
+        context, measured = observations.context, Measurements.of(observations, self._min_existence)
         if self._last and self._continues(self._last[1], context):
             tracks, last = self._last
             dt_s, sets_seen = (context.stamp_ns - last.stamp_ns) / SECOND_NS, self._sets_seen
@@ -53,12 +53,12 @@ class TrackingStage:
         return context.epoch == last.epoch and 0 <= gap_ns <= self._max_unseen_ns
 
     def _corrected(self, tracks: TrackTable, measured: Measurements, dt_s: float) -> TrackTable:
-        starts = life.may_start(measured, self._min_existence)
+        starts = measured.strong.copy()
         if len(tracks):
             states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
-            rows, columns = associate(tracks, states, covariances, measured)
-            life.correct(tracks, rows, measured, columns)
-            beliefs.miss(tracks, dt_s)
+            rows, columns, doubts = associate(tracks, states, covariances, measured)
+            life.correct(tracks, rows, measured, columns, doubts)
+            beliefs.miss(tracks, states[:, :2] - measured.seen.context.ego.pose[:2, 3], dt_s)
             tracks = life.survivors(tracks, states)
             starts[columns] = False
         if starts.any():
