@@ -120,6 +120,7 @@ class DetectionSettings(_Section):
     # Unset, it is network for a model of four channels and late for any other.
     pair_fusion: PairFusion | None = None
     second_look_windows: Count = Field(default=8, ge=0, le=12)
+    detect_every: Count = Field(default=1, ge=1, le=10)
 
 
 class TrackingSettings(_Section):

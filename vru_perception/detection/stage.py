@@ -4,9 +4,14 @@ from collections import defaultdict
 from dataclasses import replace
 from math import nan
 
+import numpy as np
+
 from vru_perception.clock import to_ns
+from vru_perception.detection.appearance import describe
+from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.carrying import BoxCarrier
 from vru_perception.detection.clusters import find_clusters
-from vru_perception.detection.detections import CameraBoxes, Detections, LidarClusters
+from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, Detections, LidarClusters
 from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.multispectral import HINT_SCORE
 from vru_perception.detection.second_look import SecondLook
@@ -17,6 +22,8 @@ from vru_perception.settings import DetectionSettings
 # In this time a car that turns at 0.4 rad/s moves someone at 30 m by half their width. Frames
 # farther apart are detected one by one, and meet in 3D, each at its own stamp.
 MAX_PAIR_SKEW_NS = to_ns(0.025)
+# Boxes from here up to the threshold continue tracks. Half-hidden people score about this.
+WEAK_SCORE = 0.2
 
 
 class DetectionStage:
@@ -26,20 +33,43 @@ class DetectionStage:
         self._second_looks: dict[str, SecondLook] = defaultdict(
             lambda: SecondLook(self._finder, settings.second_look_windows)
         )
-        self._epoch = 0
+        self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
+        self._detect_every = settings.detect_every
+        self._epoch = self._sets_to_skip = 0
 
     def process(self, sensor_set: SensorSet) -> Detections:
         context, frames = sensor_set.context, sensor_set.frames
         if context.epoch != self._epoch:
             self._epoch = context.epoch
             self._second_looks.clear()
+            self._carriers.clear()
+            self._sets_to_skip = 0
         lidars = [find_clusters(scan) for scan in sensor_set.scans]
         try:
-            cameras = self._find_people(context, frames, lidars)
+            cameras = self._look(context, frames, lidars)
         except BadDataError as error:
             # A model that fails has not seen an empty road.
             context, cameras = _with_failed(context, frames, str(error)), []
         return Detections(context, cameras, lidars)
+
+    def _look(
+        self, context: SetContext, frames: list[CameraFrame], lidars: list[LidarClusters]
+    ) -> list[CameraBoxes]:
+        if not frames:
+            return []
+        skip = self._sets_to_skip > 0 and all(
+            self._carriers[f.view.name].can_carry(f) for f in frames
+        )
+        if skip:
+            cameras = [CameraBoxes(frame.view, Boxes.empty()) for frame in frames]
+        else:
+            cameras = self._find_people(context, frames, lidars)
+        self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
+        for index, (frame, camera) in enumerate(zip(frames, cameras, strict=True)):
+            boxes = self._carriers[frame.view.name].complete(frame, None if skip else camera.boxes)
+            looks = describe(frame.pixels, boxes.scaled(1 / frame.source_px_per_px).xyxy_px)
+            cameras[index] = replace(camera, boxes=boxes, appearances=looks)
+        return cameras
 
     def _find_people(
         self, context: SetContext, frames: list[CameraFrame], lidars: list[LidarClusters]
@@ -57,7 +87,8 @@ class DetectionStage:
                     look = self._second_looks[frame.view.name]
                     boxes = look.improve(frame, boxes, lidars, context.ego.pose)
                 partner = group[1 - index].view.name if len(group) == 2 else ""
-                boxes = boxes[boxes.scores >= min_score]
+                scores = np.interp(boxes.scores, [0, min_score, 1], [0, STRONG_SCORE, 1])
+                boxes = replace(boxes, scores=scores.astype(np.float32))[scores >= WEAK_SCORE]
                 cameras[frame.view.name] = CameraBoxes(frame.view, boxes, fused_with=partner)
         return [cameras[frame.view.name] for frame in frames]
 

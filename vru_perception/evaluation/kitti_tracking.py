@@ -15,7 +15,7 @@ from vru_perception.evaluation.kitti_tracking_data import PERIOD_S, Drive, Rows
 from vru_perception.fusion.merging import body_outlines_px
 from vru_perception.fusion.observations import Observations, Sighting
 from vru_perception.fusion.stage import FusionStage
-from vru_perception.geometry import invert, transform
+from vru_perception.geometry import invert, rotation_2d, transform, yaw_of
 from vru_perception.sensors.sets import (
     CameraView,
     EgoState,
@@ -34,6 +34,12 @@ CAMERA_WORKING_SCORE = 0.68
 LIDAR_WORKING_SCORE, LIDAR_SCORE_SLOPE = 2.0, 1.0
 LIDAR_STD_M = 0.1
 BOX_GAIN = 0.5
+# Slower than this, a velocity is mostly noise.
+RIDING_MPS = 1.0
+# The ends of the wheels and the rider's shoulders, on the road and at head height.
+_UNIT_CORNERS = (
+    np.array([(x, y, z) for x, y in ((1, 0), (0, 1), (-1, 0), (0, -1)) for z in (-1, 1)]) / 2
+)
 _SENSOR_KINDS = {"lidar": SensorKind.LIDAR, "camera": SensorKind.VISIBLE}
 _NEAREST_M = 0.5
 
@@ -90,6 +96,7 @@ class Outlines:
     def __init__(self, drive: Drive) -> None:
         self._drive = drive
         self._differences: dict[int, Array] = {}
+        self._headings_rad: dict[int, float] = {}
 
     def draw(self, tracks: Tracks, seen: Observations) -> Result:
         camera, heights_m = self._drive.camera, tracks.sizes_m[:, 2]
@@ -99,6 +106,9 @@ class Outlines:
         ahead = optical_m[:, 2] > _NEAREST_M
         optical_m[~ahead] = 0, 0, _NEAREST_M
         whole_px = body_outlines_px(camera, optical_m, heights_m)
+        riding = tracks.cyclist_probability > 0.5
+        for row in np.flatnonzero(riding & ahead):
+            whole_px[row] = self._rider_px(tracks, row, centres_m[row], camera_from_odom)
         corner_px = [camera.width_px - 1, camera.height_px - 1] * 2
         boxes_px, scales_px = whole_px.clip(0, corner_px), whole_px[:, 3] - whole_px[:, 1]
         for row, (name, at) in enumerate(zip(tracks.ids, tracks.observation_rows, strict=True)):
@@ -111,11 +121,26 @@ class Outlines:
         shown = (boxes_px[:, 2:] - boxes_px[:, :2]) / (whole_px[:, 2:] - whole_px[:, :2])
         boxed = (tracks.observation_rows >= 0) & (shown > 0).all(axis=1)
         in_view = ahead & (boxed | (shown > 0.5).all(axis=1))
-        kinds = np.where(
-            tracks.cyclist_probability > 0.5, RoadUserClass.CYCLIST, RoadUserClass.PEDESTRIAN
-        )
+        kinds = np.where(riding, RoadUserClass.CYCLIST, RoadUserClass.PEDESTRIAN)
         columns = tracks.existence, tracks.states, tracks.covariances, centres_m, tracks.sizes_m
         return Result(*[column[in_view] for column in (tracks.ids, kinds, boxes_px, *columns)])
+
+    def _rider_px(
+        self, tracks: Tracks, row: int, centre_m: Array, camera_from_odom: Array
+    ) -> Array:
+        """A bicycle points the way that it last moved, or else half across the view."""
+        name, (vx_mps, vy_mps) = tracks.ids[row], tracks.states[row, 2:]
+        if np.hypot(vx_mps, vy_mps) > RIDING_MPS:
+            self._headings_rad[name] = np.arctan2(vy_mps, vx_mps)
+        turn = rotation_2d(
+            self._headings_rad.get(name, yaw_of(tracks.context.ego.pose) + np.pi / 4)
+        )
+        corners_m = _UNIT_CORNERS * tracks.sizes_m[row]
+        corners_m[:, :2] = corners_m[:, :2] @ turn.T
+        optical_m = transform(camera_from_odom, centre_m + corners_m)
+        optical_m[:, 2] = np.maximum(optical_m[:, 2], _NEAREST_M)
+        corners_px = self._drive.camera.project(optical_m)[0]
+        return np.append(corners_px.min(axis=0), corners_px.max(axis=0))
 
 
 def _camera_boxes(drive: Drive, context: SetContext, rows: Rows) -> CameraBoxes:

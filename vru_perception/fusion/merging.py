@@ -1,25 +1,26 @@
 """One person seen by several sensors is one sighting."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
 
 from vru_perception.arrays import Array
 from vru_perception.assignment import best_pairs, match_positions
-from vru_perception.detection.boxes import pairwise_iou
+from vru_perception.detection.boxes import pairwise_iou, sizes
+from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE
 from vru_perception.fusion.observations import Sighting
+from vru_perception.fusion.shapes import reweighed
 from vru_perception.geometry import invert, transform
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.sets import CameraView
 
 # A camera and a LiDAR seldom imagine someone in the same place.
-AGREEMENT_LOG_ODDS = 1.5
+AGREEMENT_ODDS = 4.5
 FULL_AGREEMENT_SCORE = 0.25
-# The share of people in a camera's view that it does not box: in glare, in the dark, half hidden.
-CAMERA_MISS_RATE = 0.15
 # A body with its arms and stride, as wide as it looks on average.
 WIDTH_PER_HEIGHT = 0.39
+MAX_WIDTH_PER_HEIGHT = 0.7
 # Leaves room for a box round half a body.
 MIN_OVERLAP = 0.3
 # Of two bodies under one box, the surer is the likelier.
@@ -41,18 +42,14 @@ def merge(known: list[Sighting], new: list[Sighting], view: CameraView) -> list[
     return merged + [sighting for column, sighting in enumerate(new) if column not in pairs]
 
 
-def lower_unconfirmed(sightings: list[Sighting], views: list[CameraView]) -> list[Sighting]:
-    """A camera that sees nobody ends a doubtful shape, and hardly moves a clear one."""
-    positions_m = np.reshape([sighting.position_m for sighting in sightings], (-1, 3))
-    watched = np.zeros(len(sightings), bool)
+def lower_if_watched(bodies: Sequence[Sighting], views: list[CameraView]) -> list[Sighting]:
+    """Gives each body the score that it has if no box turns out to show it."""
+    positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
+    watched = np.zeros(len(bodies), bool)
     for view in views:
         watched |= view.model.project(transform(invert(view.pose), positions_m))[1]
-    return [
-        replace(each, score=float(expit(logit(each.score) + np.log(CAMERA_MISS_RATE))))
-        if in_view and each.box_px is None
-        else each
-        for each, in_view in zip(sightings, watched, strict=True)
-    ]
+    scores = reweighed(np.array([b.score for b in bodies]), np.where(watched, CAMERA_MISS_RATE, 1))
+    return [replace(body, score=score) for body, score in zip(bodies, scores, strict=True)]
 
 
 def body_outlines_px(model: CameraModel, centres_m: Array, heights_m: Array) -> Array:
@@ -81,7 +78,11 @@ def _pairs_in_image(known: list[Sighting], new: list[Sighting], view: CameraView
     centres_m = transform(invert(view.pose), np.array([body.position_m for body in bodies]))
     outlines_px = body_outlines_px(model, centres_m, np.array([body.height_m for body in bodies]))
     outlines_px = np.nan_to_num(outlines_px).clip(0, [model.width_px, model.height_px] * 2)
-    overlaps = pairwise_iou(outlines_px, np.array([new[column].box_px for column in guessed]))
+    boxes_px = np.array([new[column].box_px for column in guessed])
+    # A box round a bicycle from the side is cut down to its rider.
+    widths_px, heights_px = sizes(boxes_px).T
+    spare_px = (widths_px - MAX_WIDTH_PER_HEIGHT * heights_px).clip(min=0)
+    overlaps = pairwise_iou(outlines_px, boxes_px + np.outer(spare_px, [0.5, 0, -0.5, 0]))
     rows, columns = np.nonzero(overlaps > MIN_OVERLAP)
     scores = np.array([body.score for body in bodies])
     gains = overlaps[rows, columns] - MIN_OVERLAP + SURE_OVERLAP * scores[rows]
@@ -94,8 +95,9 @@ def _joined(known: Sighting, new: Sighting) -> Sighting:
     score = max(known.score, new.score)
     # Two cameras are fooled by the same things, and an aligned pair's scores are already joined.
     if known.box_px is None:
-        agreement = min(known.score, new.score, FULL_AGREEMENT_SCORE) / FULL_AGREEMENT_SCORE
-        score = float(expit(logit(score) + AGREEMENT_LOG_ODDS * agreement))
+        unwatched = float(reweighed(np.array(known.score), 1 / CAMERA_MISS_RATE))
+        agreement = min(unwatched, new.score, FULL_AGREEMENT_SCORE) / FULL_AGREEMENT_SCORE
+        score = float(reweighed(np.array(max(unwatched, new.score)), AGREEMENT_ODDS**agreement))
     return replace(
         sharper,
         score=score,

@@ -11,7 +11,7 @@ from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.cluster_sightings import place_clusters
-from vru_perception.fusion.merging import lower_unconfirmed, merge
+from vru_perception.fusion.merging import lower_if_watched, merge
 from vru_perception.fusion.observations import Observations, Sighting
 from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.geometry import transform
@@ -49,14 +49,12 @@ class FusionStage:
             if lidar:
                 self.alignment.add(camera.view.name, rays, shapes)
 
-        sightings = list(bodies)
+        sightings = lower_if_watched(bodies, views) if bodies else []
         if lidar:
             sightings += place_clusters(detections, lidar, shapes, claimed)
         for view, boxed in zip(views, by_camera, strict=True):
             sightings = merge(sightings, boxed, view)
-        return _in_odometry_frame(
-            context, sightings if lidar else lower_unconfirmed(sightings, views)
-        )
+        return _in_odometry_frame(context, sightings)
 
 
 def _with_box(

@@ -7,7 +7,7 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
-from vru_perception.detection.detections import CameraBoxes
+from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes
 from vru_perception.fusion.observations import Observations
 from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene
 from vru_perception.messages.fields import (
@@ -53,7 +53,8 @@ def scene_fields(scene: Scene) -> Fields:
 
 
 def detections_2d_fields(camera: CameraBoxes) -> Fields:
-    header, boxes = header_fields(camera.view.stamp_ns, camera.view.frame_id), camera.boxes
+    header = header_fields(camera.view.stamp_ns, camera.view.frame_id)
+    boxes = camera.boxes[camera.boxes.scores >= STRONG_SCORE]
     detections = [
         {
             "header": header,

@@ -67,6 +67,8 @@ def associate(
         - TENTATIVE_LOG_ODDS * (tracks.ids == 0)
     )
     looks = _look_log_odds(tracks.appearances, rows, seen.appearances, columns)
+    # Someone who was there a moment ago and looks different is more likely half hidden.
+    looks = np.maximum(looks, np.where(tracks.missed_s > 0, -np.inf, -1.0)[rows])
     gains = (
         track_log_odds[rows]
         + SCORE_WEIGHT * np.log(np.maximum(seen.scores, 1e-3))[columns]
@@ -75,7 +77,9 @@ def associate(
         - np.log1p(unlike / 2)
         + looks
     )
-    fallback = (distances < FALLBACK_GATE) & measured.strong[columns] & (looks > OTHER_LOOK_LOG_ODDS)
+    fallback = (
+        (distances < FALLBACK_GATE) & measured.strong[columns] & (looks > OTHER_LOOK_LOG_ODDS)
+    )
     gains = np.maximum(gains, fallback * expit(gains) / 10)
     chosen = best_pairs(rows, columns, gains * (distances < GATE))
     return rows[chosen], columns[chosen], np.maximum(distances[chosen] / OUTLIER_DISTANCE, 1)

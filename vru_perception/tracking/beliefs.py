@@ -88,4 +88,6 @@ def _is_hidden(sights_m: Array, others_m: Array) -> Array:
     ranges_m = np.hypot(*sights_m.T)[:, None] + 1e-9
     ahead = sights_m / ranges_m
     along_m, aside_m = ahead @ others_m.T, (ahead[:, ::-1] * [1, -1]) @ others_m.T
-    return ((np.abs(aside_m) < SHADOW_M) & (along_m > 0) & (along_m < ranges_m - BEHIND_M)).any(axis=1)
+    return ((np.abs(aside_m) < SHADOW_M) & (along_m > 0) & (along_m < ranges_m - BEHIND_M)).any(
+        axis=1
+    )

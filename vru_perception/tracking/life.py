@@ -72,7 +72,9 @@ def predicted(
     return tracks
 
 
-def correct(tracks: TrackTable, rows: Array, measured: Measurements, columns: Array, doubts: Array) -> None:
+def correct(
+    tracks: TrackTable, rows: Array, measured: Measurements, columns: Array, doubts: Array
+) -> None:
     seen, hits = measured.seen, tracks.hits[rows] + 1
     states, covariances, bias_m2 = (
         tracks.states[rows],

@@ -31,14 +31,18 @@ class Measurements:
         ranged, boxed = ~seen.stretches.any(axis=1), ~np.isnan(seen.boxes_px[:, 0])
         strong = seen.scores >= np.where(boxed, STRONG_SCORE, min_existence)
         if ranged.all():
-            return cls(seen, seen.covariances_m2, np.zeros((len(ranged), 2, 2)), boxed, ranged, strong)
+            return cls(
+                seen, seen.covariances_m2, np.zeros((len(ranged), 2, 2)), boxed, ranged, strong
+            )
         along = seen.stretches[:, :2, None] * seen.stretches[:, None, :2]
         lengths = along[:, 0, 0] + along[:, 1, 1] + ranged
         # As the variance of the height that would cause it.
         total_m2 = np.einsum("nij,nij->n", along, seen.covariances_m2) / lengths**2
-        steady_m2 = (total_m2 - (BOX_JITTER * seen.sizes_m[:, 2]) ** 2)[:, None, None]
-        jitter_m2 = seen.covariances_m2 - along * steady_m2
-        return cls(seen, jitter_m2, along * np.maximum(steady_m2, total_m2[:, None, None] / 2), boxed, ranged, strong)
+        bias_m2 = along * total_m2[:, None, None]
+        jitter_m2 = (
+            seen.covariances_m2 - bias_m2 + along * (BOX_JITTER * seen.sizes_m[:, 2:, None]) ** 2
+        )
+        return cls(seen, jitter_m2, bias_m2, boxed, ranged, strong)
 
     def placed_m(self, rows: Array, heights_m: Array) -> Array:
         """Where the people in `rows` are if they have these heights."""
