@@ -6,7 +6,7 @@ from vru_perception.arrays import Array
 
 ADULT_M, ADULT_SPREAD = 1.73, 0.07
 # Children, wheelchair users, and whoever sits or stoops.
-SHORT_M, SHORT_SPREAD, SHORT_SHARE = 1.2, 0.22, 0.12
+SHORT_M, SHORT_SPREAD, SHORT_SHARE = 1.2, 0.22, 0.2
 # The width of their box: their length when seen from the side, and less at a slant.
 LYING_M, LYING_SPREAD = 1.5, 0.3
 # Lower than a toddler, with room for a loose box.

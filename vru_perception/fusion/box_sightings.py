@@ -10,29 +10,24 @@ from vru_perception.classes import RoadUserClass
 from vru_perception.detection.boxes import Boxes, pairwise_iou
 from vru_perception.detection.detections import CameraBoxes, LidarClusters
 from vru_perception.fusion.camera_ranging import BoxRays, range_by_camera
-from vru_perception.fusion.cluster_sightings import shape_scores
 from vru_perception.fusion.lidar_ranging import Ranged, range_by_lidar
 from vru_perception.fusion.observations import Sighting
 from vru_perception.fusion.shape_features import MIN_RETURNS
-from vru_perception.fusion.shapes import SAME_BODY_M, ClusterShapes, reweighed
+from vru_perception.fusion.shapes import SAME_BODY_M, reweighed
 from vru_perception.sensors.sets import SetContext
 
-# What the LiDAR's evidence does to the odds of a box. None is zero, as half-hidden people exist.
-# The returns have a person's shape, as they do in few false boxes:
-CONFIRMED_ODDS = 5.0
-# They are a small part of something large, or none of them is at a range that fits the box:
+# What it does to a box's odds if its returns are a small part of something large, or if none is
+# at a range that fits it. A person's shape in them restores the odds, when the two are merged.
 CONTRADICTED_ODDS = 0.2
 # A person is over a third of their cluster, even with a bicycle or a companion.
 SMALL_PART = 0.3
-# A box and a shape place one body no farther apart than this.
-SAME_SHAPE_M = 0.5
 DOUBLED_IOU = 0.5
 
 
 @dataclass(frozen=True)
 class PlacedBoxes:
     sightings: dict[int, Sighting]  # by the index of the box, best box first
-    claimed: list[Array]  # indices of the LiDAR returns that the boxes account for
+    claimed: list[Ranged]  # the LiDAR returns that the boxes account for
 
 
 def place_boxes(
@@ -41,47 +36,38 @@ def place_boxes(
     rays: BoxRays,
     lidar: LidarClusters | None,
     ground_plane: Array,
-    shapes: ClusterShapes | None = None,
 ) -> PlacedBoxes:
     boxes, sightings, claimed = camera.boxes, [], []
     scores = boxes.scores.astype(np.float64)
     matches: list[Ranged | None] = [None] * len(boxes)
     if lidar:
         matches, counts = range_by_lidar(camera, rays, lidar)
-        scores = _weighed_by_lidar(boxes, matches, counts, shapes) if shapes else scores
+        scores = _weighed_by_lidar(boxes, matches, counts)
     by_camera = zip(*range_by_camera(rays, ground_plane), strict=True)
     for ranged, place, score, kind in zip(matches, by_camera, scores, boxes.classes, strict=True):
         stamp_ns, mask = camera.view.stamp_ns, context.sensor_bit(camera.view.name)
         if lidar and ranged:
             place = ranged.centre_m, ranged.covariance_m2, ranged.height_m
             stamp_ns, mask = lidar.stamp_ns, mask | context.sensor_bit(lidar.name)
-            claimed.append(ranged.point_indices)
+            claimed.append(ranged)
         sightings.append(Sighting(stamp_ns, *place, float(score), RoadUserClass(kind), mask))
     return PlacedBoxes(_distinct(sightings), claimed)
 
 
-def _weighed_by_lidar(
-    boxes: Boxes, matches: list[Ranged | None], counts: Array, shapes: ClusterShapes
-) -> Array:
+def _weighed_by_lidar(boxes: Boxes, matches: list[Ranged | None], counts: Array) -> Array:
     scores = boxes.scores.astype(np.float64)
     unranged = np.array([ranged is None for ranged in matches], bool)
     odds = np.where(unranged & (counts >= MIN_RETURNS), CONTRADICTED_ODDS, 1.0)
-    least_scores = np.zeros(len(scores))
     for index, ranged in enumerate(matches):
         if not ranged:
             continue
-        near = np.hypot(*(shapes.centres_m - ranged.centre_m)[:, :2].T) < SAME_SHAPE_M
-        likeness = shapes.likeness[near].max(initial=0)
-        unlike = CONTRADICTED_ODDS if ranged.share_of_cluster < SMALL_PART else 1.0
-        odds[index] = unlike + likeness * (CONFIRMED_ODDS - unlike)
-        # The box takes this shape's place, and must not make less of it than no box would.
-        least_scores[index] = shape_scores(likeness, watched=True)
+        odds[index] = CONTRADICTED_ODDS if ranged.share_of_cluster < SMALL_PART else 1.0
         # Of two boxes on one body, the one that got its returns may be the weaker.
         doubles = unranged & (pairwise_iou(boxes.xyxy_px[[index]], boxes.xyxy_px)[0] > DOUBLED_IOU)
         own = scores[index]
         scores[index] = scores[doubles].max(initial=own)
         scores[doubles], odds[doubles] = scores[doubles].clip(max=own), CONTRADICTED_ODDS
-    return np.maximum(reweighed(scores, odds), least_scores)
+    return reweighed(scores, odds)
 
 
 def _distinct(sightings: list[Sighting]) -> dict[int, Sighting]:

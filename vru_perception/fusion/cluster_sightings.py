@@ -1,12 +1,12 @@
-"""Turns person-like shapes that no box accounts for into sightings in the base frame."""
+"""Turns person-like shapes into sightings in the base frame."""
 
 import numpy as np
 
-from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.detections import Detections, LidarClusters
+from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.observations import Sighting
-from vru_perception.fusion.shapes import ClusterShapes, reweighed
+from vru_perception.fusion.shapes import SAME_BODY_M, ClusterShapes, reweighed
 from vru_perception.geometry import invert, transform
 
 # Shape alone is never proof: some posts and bushes share it.
@@ -18,24 +18,22 @@ MIN_SCORE = 0.15
 SURE_OF_CLASS = 0.9
 
 
-def shape_scores(likeness: Array, watched: Array | bool) -> Array:
-    """`watched` says that a camera looks that way and has boxed nobody there."""
-    return SHAPE_ONLY_SCORE * reweighed(likeness, np.where(watched, CAMERA_MISS_RATE, 1))
-
-
 def place_clusters(
-    detections: Detections, lidar: LidarClusters, shapes: ClusterShapes, claimed: list[Array]
+    detections: Detections, lidar: LidarClusters, shapes: ClusterShapes, claimed: list[Ranged]
 ) -> list[Sighting]:
+    """The shape of a boxed body is kept, so that merging can count their agreement."""
     middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
     watched = np.zeros(len(middles_m), bool)
     for camera in detections.cameras:
         camera_from_base = invert(camera.view.pose) @ detections.context.ego.pose
         watched |= camera.view.model.project(transform(camera_from_base, middles_m))[1]
-    scores = shape_scores(shapes.likeness, watched)
-
-    taken = np.zeros(len(lidar.labels), bool)
-    for indices in claimed:
-        taken[indices] = True
+    taken, boxed = np.zeros(len(lidar.labels), bool), np.zeros(len(middles_m), bool)
+    for ranged in claimed:
+        taken[ranged.point_indices] = True
+        same_body = np.hypot(*(middles_m - ranged.centre_m)[:, :2].T) < SAME_BODY_M
+        boxed |= same_body
+        watched &= ~(same_body & ranged.is_strong)
+    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, np.where(watched, CAMERA_MISS_RATE, 1))
     mask = detections.context.sensor_bit(lidar.name)
     return [
         Sighting(
@@ -47,5 +45,5 @@ def place_clusters(
             RoadUserClass.CYCLIST if shapes.riding[row] > SURE_OF_CLASS else RoadUserClass.UNKNOWN,
             mask,
         )
-        for row in np.flatnonzero((scores > MIN_SCORE) & ~taken[shapes.peaks])
+        for row in np.flatnonzero((scores > MIN_SCORE) & (boxed | ~taken[shapes.peaks]))
     ]

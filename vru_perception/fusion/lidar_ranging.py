@@ -1,6 +1,6 @@
 """Places a box on the LiDAR returns that are its person's, and not an occluder's or a wall's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Ranged:
     height_m: float
     point_indices: Array
     share_of_cluster: float
+    is_strong: bool = False
 
 
 def body_centres(
@@ -65,7 +66,8 @@ def range_by_lidar(
     columns_px = uv_px[by_column, 0]
     cluster_sizes, lying = np.bincount(lidar.labels), rays.lying
     taken = np.zeros(len(lidar.points_m), bool)
-    for index in np.lexsort((-boxes_px[:, 3], camera.boxes.scores < STRONG_SCORE)):
+    strong = camera.boxes.scores >= STRONG_SCORE
+    for index in np.lexsort((-boxes_px[:, 3], ~strong)):
         left, top, right, bottom = boxes_px[index]
         strip = by_column[slice(*np.searchsorted(columns_px, [left, right]))]
         inside = strip[(uv_px[strip, 1] >= top) & (uv_px[strip, 1] <= bottom)]
@@ -76,7 +78,7 @@ def range_by_lidar(
         ranged = _best_fit(lidar, cluster_sizes, inside, across, up, rays, index, lying[index])
         if ranged:
             taken[ranged.point_indices] = True
-        found[index] = ranged
+            found[index] = replace(ranged, is_strong=bool(strong[index]))
     return found, counts
 
 

@@ -9,8 +9,10 @@ from vru_perception.arrays import Array
 from vru_perception.detection.detections import LidarClusters
 
 CELL_M = 0.1
-# From the crown of one head to the next person's shoulder.
-APART_CELLS = 3.2
+# From the crown of a short person to the shoulder of a tall one beside them.
+APART_CELLS = 2.3
+# Far away, returns are so thin that a shoulder would be a peak beside its own head.
+FAR_M, FAR_APART_CELLS = 24.0, 3.2
 # From the chest of a person lying down to a tall rider's helmet.
 PEAK_HEIGHT_M = (0.24, 2.15)
 # What passes higher than this, as a crown or an awning does, leaves room for a head under it.
@@ -25,8 +27,13 @@ def _offsets_within(radius_cells: float) -> Array:
     return offsets[np.hypot(*offsets.T) <= radius_cells]
 
 
-_NEIGHBOURHOODS = _offsets_within(1.5), _offsets_within(APART_CELLS)
-_MARGIN_CELLS = int(APART_CELLS)
+# Each with the range from which it counts. The first only leaves few returns for the others.
+_NEIGHBOURHOODS = [
+    (0.0, _offsets_within(1.5)),
+    (0.0, _offsets_within(APART_CELLS)),
+    (FAR_M, _offsets_within(FAR_APART_CELLS)),
+]
+_MARGIN_CELLS = int(FAR_APART_CELLS)
 
 
 def find_peaks(lidar: LidarClusters) -> Array:
@@ -44,10 +51,10 @@ def find_peaks(lidar: LidarClusters) -> Array:
     np.maximum.at(highest, cells, ranks)
 
     kept = np.flatnonzero(highest[cells] == ranks)
-    # The small neighbourhood is only there to leave few returns for the large one.
-    for offsets in _NEIGHBOURHOODS:
+    for from_m, offsets in _NEIGHBOURHOODS:
         around = highest[(offsets @ [width, 1])[:, None] + cells[kept]]
-        kept = kept[around.max(axis=0) == ranks[kept]]
+        nearer = np.hypot(rows[kept], columns[kept]) * CELL_M < from_m
+        kept = kept[nearer | (around.max(axis=0) == ranks[kept])]
     peaks = peaks[kept]
     heights_m, labels = lidar.heights_m[peaks], lidar.labels[peaks]
     cluster_tops_m = np.zeros(lidar.labels.max() + 1, np.float32)

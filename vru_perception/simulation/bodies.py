@@ -18,7 +18,7 @@ PLAIN = Surface((0.3, 0.3, 0.3))
 
 
 def adult(rng: np.random.Generator) -> Mesh:
-    return _built(_on_foot(rng), rng.uniform(1.5, 1.98), rng)
+    return _built(_on_foot(rng), rng.uniform(1.5, 2.0), rng)
 
 
 def child(rng: np.random.Generator) -> Mesh:
@@ -32,7 +32,7 @@ def in_long_coat(rng: np.random.Generator) -> Mesh:
     heights_m = [0, waist_m, waist_m + 0.03, neck_m - 0.02, neck_m, 1.73, figures.HEIGHT_M]
     radii_m = np.array([hem_m, hem_m, chest_m, chest_m, head_m, head_m, 0.0])
     outline = tube([(0, 0, z_m) for z_m in heights_m], radii_m[:, None], PLAIN)
-    depth, size = rng.uniform(0.7, 1.1), rng.uniform(0.6, 1.1)
+    depth, size = rng.uniform(0.7, 1.1), rng.uniform(0.8, 1.1)
     return stretched(outline, depth * size**0.5, size**0.5, size)
 
 
@@ -77,13 +77,13 @@ def lying(rng: np.random.Generator) -> Mesh:
 
 # With the share of each in a training scene.
 BODIES: dict[Callable[[np.random.Generator], Mesh], float] = {
-    adult: 0.34,
-    child: 0.13,
-    in_long_coat: 0.08,
-    rider: 0.26,
+    adult: 0.39,
+    child: 0.1,
+    in_long_coat: 0.05,
+    rider: 0.25,
     pushing_bicycle: 0.06,
     in_wheelchair: 0.07,
-    lying: 0.06,
+    lying: 0.08,
 }
 
 

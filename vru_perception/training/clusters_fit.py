@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -14,11 +15,14 @@ from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.clusters import find_clusters
 from vru_perception.evaluation.kitti_object import LabelledScan
+from vru_perception.fusion.body_sizes import LYING_HEIGHT_M
 from vru_perception.fusion.cluster_classifier import ClusterClassifier
 from vru_perception.fusion.peaks import find_peaks
 from vru_perception.fusion.shape_features import (
+    BOTTOM_FEATURE,
     HEIGHT_FEATURE,
     LOG_RANGE_FEATURE,
+    LOG_RETURNS_FEATURE,
     UNIT_RANGE_M,
     describe_peaks,
 )
@@ -34,10 +38,13 @@ COPIES_OF_A_FRAME = 30
 THINNINGS = [(1, 1), (1, 1), (1, 1), (1, 1.5), (1.5, 1.5), (2, 1), (2, 2), (3, 2), (4, 1)]
 HIDDEN_UNITS = (64, 24)
 # Pairs of epochs and learning rate.
-SCHEDULE = [(12, 3e-3), (6, 3e-4)]
-WEIGHT_DECAY = 0.04
-# By range. The scenes hold more people than a street does, most of all where few are in sight.
-PERSON_WEIGHT_AT_M = {15: 0.7, 25: 0.35, 35: 0.12, 50: 0.04}
+SCHEDULE = [(12, 3e-3), (8, 5e-4), (2, 5e-5)]
+WEIGHT_DECAY = 0.07
+# The scenes hold more people than a street does: most of all far ones, half-hidden ones and ones
+# with few returns, which scraps of foliage resemble.
+PERSON_WEIGHT_AT_M = {15: 0.7, 25: 0.35, 35: 0.18, 50: 0.06}
+PERSON_WEIGHT_AT_HIDDEN_SHARE = {0.3: 1.0, 0.55: 0.25}
+PERSON_WEIGHT_AT_RETURNS = {4: 0.2, 16: 1.0}
 FOUND_WITHIN_M = 0.5
 # What is taller than this and has a person's shape is likely to be one, with or without a label.
 ADULT_M, SURELY_A_PERSON = 1.45, 0.9
@@ -57,7 +64,8 @@ def make_examples(frames: list[LabelledScan], rng: np.random.Generator) -> Examp
     total = 4 * SIMULATED_SQUARES + COPIES_OF_A_FRAME * len(frames)
     parts = []
     for scene, frame, fold in tqdm(_scenes(frames, rng), "Scanning", total, disable=None):
-        features, classes = _examples_of(scene, frame)
+        scan = scenes.cropped(scene.scan, *rng.uniform(0.5, 0.85, 2) * [-1, 1])
+        features, classes = _examples_of(replace(scene, scan=scan), frame)
         parts.append((features, classes, np.full(len(classes), fold)))
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -77,14 +85,12 @@ def fit(examples: Examples) -> ClusterClassifier:
     network = MLPClassifier(
         HIDDEN_UNITS, alpha=WEIGHT_DECAY, batch_size=256, warm_start=True, random_state=0
     )
-    ranges_m = UNIT_RANGE_M * np.exp(features[:, LOG_RANGE_FEATURE])
-    weights = np.interp(ranges_m, list(PERSON_WEIGHT_AT_M), list(PERSON_WEIGHT_AT_M.values()))
-    weights = np.where(classes == RoadUserClass.UNKNOWN, 1, weights).astype(np.float32)
+    weights = np.where(classes == RoadUserClass.UNKNOWN, 1, _person_weights(features))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for epochs, rate in SCHEDULE:
             network.set_params(max_iter=epochs, learning_rate_init=rate)
-            network.fit((features - mean) / scale, classes, weights)
+            network.fit((features - mean) / scale, classes, weights.astype(np.float32))
     layers = [np.vstack(pair) for pair in zip(network.coefs_, network.intercepts_, strict=True)]
     layers[0][:-1] /= scale[:, None]
     layers[0][-1] -= mean @ layers[0][:-1]
@@ -101,10 +107,22 @@ def held_out_scores(
         peaks = describe_peaks(lidar, find_peaks(lidar))
         shapes = ClusterShapes.scored(lidar, peaks, classifiers[index % FOLDS])
         near = cdist(frame.centres_m[:, :2], shapes.centres_m[:, :2]) < FOUND_WITHIN_M
-        people.append((near * shapes.likeness).max(axis=1, initial=0))
+        # One to one, so that a single shape cannot find two people who walk together.
+        rows, columns = linear_sum_assignment(near * shapes.likeness, maximize=True)
+        rows, columns = rows[near[rows, columns]], columns[near[rows, columns]]
+        people.append(np.bincount(rows, shapes.likeness[columns], len(near)))
         middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
-        false.append(shapes.likeness[frame.is_labelled(middles_m) & ~near.any(axis=0)])
+        false.append(np.delete(shapes.likeness * frame.is_labelled(middles_m), columns))
     return np.concatenate(people), np.concatenate(false)
+
+
+def _person_weights(features: Array) -> Array:
+    curves = (
+        (UNIT_RANGE_M * np.exp(features[:, LOG_RANGE_FEATURE]), PERSON_WEIGHT_AT_M),
+        (features[:, BOTTOM_FEATURE] / features[:, HEIGHT_FEATURE], PERSON_WEIGHT_AT_HIDDEN_SHARE),
+        (np.exp(features[:, LOG_RETURNS_FEATURE]), PERSON_WEIGHT_AT_RETURNS),
+    )
+    return np.prod([np.interp(at, [*curve], [*curve.values()]) for at, curve in curves], axis=0)
 
 
 def _scenes(
@@ -126,7 +144,7 @@ def _scenes(
 
 
 def _examples_of(scene: Scene, frame: LabelledScan | None) -> tuple[Array, Array]:
-    """A person's highest peak is that person. Their other peaks teach nothing."""
+    """A person's highest peak is that person. Their others teach nothing, unless they lie down."""
     lidar = find_clusters(scene.scan)
     shapes = describe_peaks(lidar, find_peaks(lidar))
     peaks_m, heights_m = lidar.points_m[shapes.peaks], lidar.heights_m[shapes.peaks]
@@ -135,8 +153,11 @@ def _examples_of(scene: Scene, frame: LabelledScan | None) -> tuple[Array, Array
     if frame:
         used &= frame.is_labelled(peaks_m - np.outer(heights_m, [0, 0, 0.5]))
     classes = np.zeros(len(used), np.uint8)
-    for kind, on_body in zip(scene.classes, gaps_m < scene.reaches_m[:, None], strict=True):
+    bodies = zip(scene.classes, scene.lying, gaps_m < scene.reaches_m[:, None], strict=True)
+    for kind, lying, on_body in bodies:
         if on_body.any():
-            top = (on_body * heights_m).argmax()
+            top = (
+                on_body & (heights_m < LYING_HEIGHT_M) if lying else (on_body * heights_m).argmax()
+            )
             classes[top], used[top] = kind, True
     return shapes.features[used], classes[used]

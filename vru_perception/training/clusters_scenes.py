@@ -21,7 +21,7 @@ from vru_perception.simulation.meshes import Mesh, box, join, placement
 from vru_perception.simulation.raycast import IndexedMesh
 from vru_perception.simulation.scans import beam_directions, ranges_to
 
-SECTOR_RAD = np.radians(45)
+SECTOR_RAD = np.radians(48)
 # Beams, and the lowest and highest of them in degrees, of common kinds of LiDAR.
 BEAM_PATTERNS = [
     (16, -15, 15),
@@ -36,6 +36,8 @@ BEAM_PATTERNS = [
     (128, -20, 6),
 ]
 KITTI_RING_RAD, KITTI_STEP_RAD = np.radians(0.42), np.radians(0.18)
+# Longer than any bicycle's.
+LYING_REACH_M = 0.95
 # From the axis of a body to whatever it stands beside.
 ELBOW_ROOM_M = 0.42
 
@@ -48,6 +50,10 @@ class Scene:
     classes: Array
     centres_m: Array  # x and y
     reaches_m: Array  # how far from the centre the highest point may lie
+
+    @property
+    def lying(self) -> Array:
+        return self.reaches_m >= LYING_REACH_M
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ class Props:
         self.people, self.clutter = [], []
         for make in rng.choice(np.array(list(bodies.BODIES)), count, p=[*bodies.BODIES.values()]):
             kind = RoadUserClass.CYCLIST if make is bodies.rider else RoadUserClass.PEDESTRIAN
-            reach_m = {bodies.lying: 0.9, bodies.rider: 0.55}.get(make, 0.35)
+            reach_m = {bodies.lying: LYING_REACH_M, bodies.rider: 0.55}.get(make, 0.35)
             self.people.append(Thing(make(rng), kind, reach_m))
         for make in rng.choice(np.array(list(CLUTTER)), 2 * count, p=[*CLUTTER.values()]):
             self.clutter.append(Thing(make(rng)))
@@ -90,7 +96,7 @@ def simulated_scenes(props: Props, rng: np.random.Generator, views: int = 4) -> 
     for beams, low_deg, high_deg in rng.choice(BEAM_PATTERNS, views, replace=False):
         origin_m = np.array([*rng.uniform(-1, 1, 2), rng.uniform(1.3, 2.3)])
         directions = beam_directions(
-            np.arange(-SECTOR_RAD - 0.15, SECTOR_RAD + 0.15, np.radians(rng.uniform(0.17, 0.4))),
+            np.arange(-SECTOR_RAD, SECTOR_RAD, np.radians(rng.uniform(0.17, 0.4))),
             np.radians(np.linspace(low_deg, high_deg, int(beams)) + rng.uniform(-1, 1)),
         )
         ranges_m = _measured(ranges_to(world, origin_m, directions), rng)
@@ -102,9 +108,7 @@ def simulated_scenes(props: Props, rng: np.random.Generator, views: int = 4) -> 
 
 def real_scene(frame: LabelledScan) -> Scene:
     """Cut to a little more than the camera's view."""
-    points_m = frame.scan.points_m
-    in_view = np.abs(np.arctan2(points_m[:, 1], points_m[:, 0])) < SECTOR_RAD + 0.1
-    scan = replace(frame.scan, points_m=points_m[in_view])
+    scan = cropped(frame.scan, -SECTOR_RAD, SECTOR_RAD)
     return Scene(scan, frame.classes, frame.centres_m[:, :2], 0.15 + frame.sizes_m[:, 0] / 3)
 
 
@@ -147,12 +151,21 @@ def with_real_people(scene: Scene, sources: list[LabelledScan], rng: np.random.G
     return scene
 
 
+def cropped(scan: LidarScan, low_rad: float, high_rad: float) -> LidarScan:
+    """The edge of a LiDAR's view cuts cars and hedges down to the width of a person."""
+    x_m, y_m = (scan.points_m[:, axis] - scan.origin_m[axis] for axis in (0, 1))
+    azimuths_rad = np.arctan2(y_m, x_m)
+    return replace(
+        scan, points_m=scan.points_m[(azimuths_rad > low_rad) & (azimuths_rad < high_rad)]
+    )
+
+
 def resized(scene: Scene, size: float) -> Scene:
     """About the LiDAR, so that everything keeps its place in the camera's picture."""
     origin_m = scene.scan.origin_m.astype(np.float32)
     scan = replace(scene.scan, points_m=(scene.scan.points_m - origin_m) * size + origin_m)
     centres_m = (scene.centres_m - origin_m[:2]) * size + origin_m[:2]
-    return Scene(scan, scene.classes, centres_m, scene.reaches_m * size)
+    return Scene(scan, scene.classes, centres_m, scene.reaches_m)
 
 
 def thinned(scan: LidarScan, every_ring: float, every_step: float, phase: float = 0.0) -> LidarScan:
@@ -197,19 +210,21 @@ def _arrange(
     things: list[Thing] = []
     poses: list[Array] = []
     for thing in wanted:
+        company = rng.random() if thing.kind else 1
         for _ in range(8):
             range_m, bearing_rad = rng.uniform(2, 7) ** 2, rng.uniform(-0.7, 0.7)
             place_m = rotation_2d(bearing_rad)[:, 0] * range_m
-            if thing.kind and rng.random() < 0.5:
-                beside_m = poses[-1][:2, 3] if poses and rng.random() < 0.5 else rng.choice(taken_m)
-                place_m = beside_m + rotation_2d(rng.uniform(0, 7))[:, 0] * rng.uniform(0.5, 1.0)
+            together = company < 0.3 and bool(things) and bool(things[-1].kind)
+            if company < 0.55:
+                beside_m = poses[-1][:2, 3] if together else rng.choice(taken_m)
+                place_m = beside_m + rotation_2d(rng.uniform(0, 7))[:, 0] * rng.uniform(0.45, 0.9)
             gaps_m = np.hypot(*(ground_m[:, :2] - place_m).T)
             pose = placement((*place_m, ground_m[gaps_m.argmin(), 2]), rng.uniform(0, 2 * np.pi))
             outline_m = transform(pose, thing.outline_m)[:, :2]
             near_m = taken_m[np.abs(taken_m - place_m).max(axis=1) < 4]
             clear_m = cdist(near_m, outline_m).min(initial=9)
             on_seen_ground = obstacles_m is None or gaps_m.min() < 1.5
-            if on_seen_ground and clear_m > 0.12 and np.hypot(*place_m) > 3:
+            if on_seen_ground and clear_m > (0.03 if together else 0.12) and np.hypot(*place_m) > 3:
                 things.append(thing)
                 poses.append(pose)
                 taken_m = np.concatenate([taken_m, outline_m])
