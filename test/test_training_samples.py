@@ -16,7 +16,7 @@ from vru_perception.training.detector.labels import (
     LabelledImage,
     Labels,
 )
-from vru_perception.training.detector.mosaics import HEIGHT_PX, WIDTH_PX, Mosaics
+from vru_perception.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
 from vru_perception.training.detector.pasting import Cutout, paste
 from vru_perception.training.detector.tiles import cut_tile
 from vru_perception.training.detector.validation import Calibration, calibrate
@@ -69,11 +69,11 @@ def test_mosaics_are_repeatable_and_their_boxes_lie_inside(tmp_path, content):
     image = LabelledImage(path, labels, content == "thermal", path if content == "pairs" else None)
     first, second = (Mosaics([ImageSet("a", [image])], np.random.default_rng(1)) for _ in range(2))
     kinds = set()
-    for _ in range(15):
-        mosaic = first.draw()
-        np.testing.assert_array_equal(mosaic.pixels, second.draw().pixels)
-        assert mosaic.pixels.shape == (HEIGHT_PX, WIDTH_PX, 4 if content == "pairs" else 3)
-        assert ((mosaic.labels.xyxy >= 0) & (mosaic.labels.xyxy <= [WIDTH_PX, HEIGHT_PX] * 2)).all()
+    for size_px in [WIDE_PX, TALL_PX] * 8:
+        mosaic = first.draw(size_px)
+        np.testing.assert_array_equal(mosaic.pixels, second.draw(size_px).pixels)
+        assert mosaic.pixels.shape == (*size_px[::-1], 4 if content == "pairs" else 3)
+        assert ((mosaic.labels.xyxy >= 0) & (mosaic.labels.xyxy <= size_px * 2)).all()
         kinds.update(mosaic.labels.kinds.tolist())
     assert kinds - {IGNORED} == {PEDESTRIAN}
 

@@ -3,26 +3,30 @@
 import copy
 import time
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset
 
 from vru_perception.arrays import Array
+from vru_perception.errors import UserError
 from vru_perception.training.detector.image_set import ImageSet
 from vru_perception.training.detector.labels import Labels
 from vru_perception.training.detector.loss import losses
-from vru_perception.training.detector.mosaics import Mosaics
+from vru_perception.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
 from vru_perception.training.detector.network import Network
 
 BATCH_SIZE = 8
+MOSAIC_SIZES_PX = (*[WIDE_PX] * 6, TALL_PX)
 WARM_UP_STEPS = 200
-# The rate holds for this part of the time, and then falls in a line to nothing.
-STEADY_SHARE = 0.3
+# The learning rate holds for this part of the time, and then falls in a line to nothing.
+STEADY_SHARE = 0.6
 # The backbone already knows something, which small sets would wear away at the full rate.
 BACKBONE_RATE_SHARE = 0.4
 WEIGHT_DECAY = 0.05
@@ -38,11 +42,15 @@ class _Batches(IterableDataset):
     def __init__(self, sets: Sequence[ImageSet], seed: int) -> None:
         self._mosaics = Mosaics(sets, np.random.default_rng(seed))
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Batch | UserError]:
         cv2.setNumThreads(0)
-        while True:
-            pictures = [self._mosaics.draw() for _ in range(BATCH_SIZE)]
-            yield np.stack([each.pixels for each in pictures]), [each.labels for each in pictures]
+        try:
+            for size_px in cycle(MOSAIC_SIZES_PX):
+                drawn = [self._mosaics.draw(size_px) for _ in range(BATCH_SIZE)]
+                yield np.stack([each.pixels for each in drawn]), [each.labels for each in drawn]
+        except UserError as error:
+            # Raised here, in the loader's process, it would reach the user as a traceback.
+            yield error
 
 
 class Training:
@@ -54,7 +62,12 @@ class Training:
         self._checkpoint = checkpoint
         self.steps, self.elapsed_s = 0, 0.0
         if checkpoint.exists():
-            self._resume()
+            try:
+                self._resume()
+            except (SafetensorError, KeyError, RuntimeError):
+                raise UserError(
+                    f"{checkpoint} does not fit this network; resume with the same options."
+                ) from None
 
     def run(self, sets: Sequence[ImageSet], until_s: float, duration_s: float) -> Iterator[Tensor]:
         """Goes on to `until_s` of a schedule that lasts `duration_s`. Yields recent mean losses."""
@@ -64,7 +77,10 @@ class Training:
         recent = []
         started_s = time.monotonic() - self.elapsed_s
         saved_s = self.elapsed_s
-        for images, labels in batches:
+        for batch in batches:
+            if isinstance(batch, UserError):
+                raise batch
+            images, labels = batch
             recent.append(self._step(images, labels, self.elapsed_s / duration_s))
             self.elapsed_s = time.monotonic() - started_s
             if self.elapsed_s >= min(saved_s + CHECKPOINT_PERIOD_S, until_s):

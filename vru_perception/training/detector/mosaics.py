@@ -25,7 +25,8 @@ from vru_perception.training.detector.pasting import cutouts_of, paste
 from vru_perception.training.detector.photometry import vary
 from vru_perception.training.detector.tiles import cut_tile
 
-WIDTH_PX, HEIGHT_PX = 384, 256
+# Width and height. Tall mosaics are for people so near that a wide one cannot hold them.
+WIDE_PX, TALL_PX = (384, 256), (192, 512)
 CACHE_BYTES = 8e9
 # Smaller people show little but their outline.
 CLEAR_HEIGHT_PX = 40
@@ -47,9 +48,9 @@ class Mosaics:
         outlined = [image for each in sets for image in each.training if image.labels.outlines]
         self._cutouts = [cutout for image in outlined for cutout in cutouts_of(decode(image))]
 
-    def draw(self) -> Picture:
-        placed = [(left, top, self._tile(size)) for left, top, size in self._layout()]
-        pixels = np.empty((HEIGHT_PX, WIDTH_PX, placed[0][2].pixels.shape[2]), np.uint8)
+    def draw(self, size_px: tuple[int, int] = WIDE_PX) -> Picture:
+        placed = [(left, top, self._tile(size)) for left, top, size in self._layout(*size_px)]
+        pixels = np.empty((*size_px[::-1], placed[0][2].pixels.shape[2]), np.uint8)
         for left, top, tile in placed:
             height, width = tile.pixels.shape[:2]
             pixels[top : top + height, left : left + width] = tile.pixels
@@ -57,16 +58,16 @@ class Mosaics:
         kinds = np.concatenate([tile.labels.kinds for _, _, tile in placed])
         return Picture(pixels, Labels(xyxy.astype(np.float32), kinds))
 
-    def _layout(self) -> Iterator[tuple[int, int, tuple[int, int]]]:
+    def _layout(self, width: int, height: int) -> Iterator[tuple[int, int, tuple[int, int]]]:
         """One to three columns, of which some are cut in two."""
         random = self._random
-        columns = random.choice([1, 2, 3], p=[0.08, 0.4, 0.52])
+        columns = random.choice([1, 2, 3], p=[0.05, 0.4, 0.55]) if width > height else 1
         inner = (np.arange(1, columns) + random.uniform(-0.2, 0.2, columns - 1)) / columns
-        edges = [0, *(int(share * WIDTH_PX) for share in inner), WIDTH_PX]
+        edges = [0, *(int(share * width) for share in inner), width]
         for left, right in pairwise(edges):
-            is_cut = columns > 1 and random.random() < 0.6
-            cuts = [int(HEIGHT_PX * random.uniform(0.35, 0.65))] if is_cut else []
-            for top, bottom in pairwise([0, *cuts, HEIGHT_PX]):
+            is_cut = random.random() < (0.6 if columns > 1 else 0.25)
+            cuts = [int(height * random.uniform(0.35, 0.65))] if is_cut else []
+            for top, bottom in pairwise([0, *cuts, height]):
                 yield left, top, (right - left, bottom - top)
 
     def _tile(self, size_px: tuple[int, int]) -> Picture:

@@ -12,6 +12,8 @@ from vru_perception.training.detector.labels import IGNORED, LOOKALIKE, Labels
 # An adult at about 55 m through a typical lens. Smaller people are a few blurred pixels.
 MIN_AIMED_HEIGHT_PX = 24
 MIN_LABELLED_HEIGHT_PX = 16
+# A tall tile would be wasted on a small person.
+MAX_SPARE_HEIGHT_PX = 232
 # More than this only teaches blur.
 MAX_ENLARGEMENT = 1.6
 # Of a box's area, after the tile's edge has cut it.
@@ -39,7 +41,8 @@ def cut_tile(
         box = picture.labels.xyxy[subject]
         centre, body = (box[:2] + box[2:]) / 2, sizes(box)
         largest = min(1.15 * tile[1] / body[1], MAX_ENLARGEMENT)
-        scale = log_uniform(min(MIN_AIMED_HEIGHT_PX / body[1], largest), largest, random)
+        smallest = max(MIN_AIMED_HEIGHT_PX, tile[1] - MAX_SPARE_HEIGHT_PX) / body[1]
+        scale = log_uniform(min(smallest, largest), largest, random)
         if picture.labels.kinds[subject] == LOOKALIKE:
             # It may look like a person only at about the size at which it was seen.
             scale = log_uniform(0.8, 1.25, random)

@@ -76,7 +76,7 @@ def calibrate(images: Sequence[ImageMatches]) -> Calibration:
     slope, offset = minimize(
         lambda fit: -log_expit(signs * (fit[0] * logits + fit[1])).mean(),
         [1.0, 0.0],
-        bounds=[(0.25, 5), (-5, 5)],
+        bounds=[(0.25, 8), (-8, 8)],
     ).x
     curve = curve_of(images)
     f1 = 2 * curve.precision * curve.recall / (curve.precision + curve.recall).clip(min=1e-9)
