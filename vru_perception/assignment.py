@@ -37,7 +37,7 @@ def near_pairs(
     """Indices of the pairs that are worth a closer look, in order."""
     gaps_m = cdist(first_m, second_m)
     gaps_m -= second_reach_m
-    return np.divmod(np.flatnonzero(gaps_m < first_reach_m[:, None]), max(len(second_m), 1))
+    return np.divmod((gaps_m < first_reach_m[:, None]).ravel().nonzero()[0], max(len(second_m), 1))
 
 
 def mahalanobis(offsets_m: Array, covariances_m2: Array) -> tuple[Array, Array]:
@@ -50,7 +50,7 @@ def mahalanobis(offsets_m: Array, covariances_m2: Array) -> tuple[Array, Array]:
 
 def best_pairs(rows: Array, columns: Array, gains: Array) -> Array:
     """Which of the pairs give the most gain in all, with no row or column used twice."""
-    useful = np.flatnonzero(gains > 0)
+    (useful,) = (gains > 0).nonzero()
     if not len(useful):
         return useful
     rows, columns = rows[useful], columns[useful]

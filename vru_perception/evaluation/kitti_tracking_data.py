@@ -84,7 +84,9 @@ def read_drive(folder: Path, number: int) -> Drive:
         for row in _table(oxts, 30)
     ]
     label_lines = _lines(labels)
-    _numbers(labels, [line[:2] + line[3:] for line in label_lines], 16)
+    frames = _numbers(labels, [line[:2] + line[3:] for line in label_lines], 16)[:, 0]
+    if frames.max(initial=0) >= len(records):
+        raise UserError(f"{oxts} has fewer frames than the labels: unpack it again.")
     return Drive(
         name,
         CameraModel(*size_px, projection[:, :3], np.zeros(0), fisheye=False),

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 from vru_perception.arrays import Array
 from vru_perception.assignment import best_pairs, mahalanobis, near_pairs, reaches_m
+from vru_perception.clock import SECOND_NS
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 
@@ -17,7 +18,7 @@ GATE = 30.0
 OUTLIER_DISTANCE = 3.0
 # A track is vague after an occlusion or a slow frame, and no pair with it has good odds. It still
 # takes a strong sighting this near that nobody else wants, unless that looks different.
-FALLBACK_GATE = 6.0
+FALLBACK_GATE = 9.2
 # The longer a track is lost, the likelier its person has gone.
 LOST_LOG_ODDS_PER_S = 0.5
 MISSED_LOG_ODDS = 0.5
@@ -44,20 +45,20 @@ def associate(
         states[:, :2],
         reaches_m(spread_m2 + tracks.bias_m2),
         seen.positions_m[:, :2],
-        reaches_m(seen.covariances_m2 + measured.jitter_m2),
+        reaches_m(measured.jitter_m2 + measured.bias_m2),
     )
     placed_m = measured.placed_m(columns, tracks.heights_m[rows])
-    leads_s = (seen.stamps_ns - seen.context.stamp_ns)[columns, None] * 1e-9
-    paired = states[rows]
+    leads_s = (seen.stamps_ns - seen.context.stamp_ns)[columns][:, None] / SECOND_NS
+    paired = states.take(rows, 0)
     offsets_m = placed_m[:, :2] - paired[:, :2] - leads_s * paired[:, 2:]
     # A true range shows up the bias of a track that was ranged by apparent size.
-    bias_m2 = tracks.bias_m2[rows] * measured.ranged[columns, None, None]
+    bias_m2 = tracks.bias_m2.take(rows, 0) * measured.ranged[columns][:, None, None]
     distances, log_determinants = mahalanobis(
-        offsets_m, spread_m2[rows] + measured.jitter_m2[columns] + bias_m2
+        offsets_m, spread_m2.take(rows, 0) + measured.jitter_m2.take(columns, 0) + bias_m2
     )
     ranges_m = np.hypot(*(seen.positions_m[:, :2] - seen.context.ego.pose[:2, 3]).T)
     centre_m2 = CENTRE_STD_M**2 + (CENTRE_STD_RAD * ranges_m) ** 2
-    unlike = ((seen.sizes_m[columns, 2] - tracks.heights_m[rows]) / HEIGHT_STD_M) ** 2
+    unlike = ((seen.sizes_m[:, 2][columns] - tracks.heights_m[rows]) / HEIGHT_STD_M) ** 2
     unlike += (placed_m[:, 2] - tracks.z_m[rows]) ** 2 / centre_m2[columns]
 
     track_log_odds = (
@@ -89,5 +90,5 @@ def _look_log_odds(known: Array, rows: Array, seen: Array, columns: Array) -> Ar
     """Zero where either side has no appearance."""
     if not seen.any():
         return 0.0
-    likeness = np.einsum("ij,ij->i", known[rows], seen[columns])
+    likeness = np.einsum("ij,ij->i", known.take(rows, 0), seen.take(columns, 0))
     return np.interp(1 - likeness, LOOK_DISTANCES, LOOK_LOG_ODDS) * (likeness > 0)

@@ -48,7 +48,7 @@ def absorb(tracks: TrackTable, rows: Array, measured: Measurements, columns: Arr
     """Call it after the filter's update, with this sighting counted in `hits`."""
     seen, hits = measured.seen, tracks.hits[rows]
     shows_motion = (hits >= HITS_TO_SHOW_MOTION) & seen.context.ego.known
-    moving = (1 - tracks.weights[rows, imm.STANDING] / imm.MODE_SHARES[imm.STANDING]).clip(min=0)
+    moving = np.maximum(1 - tracks.weights[rows, imm.STANDING] / imm.MODE_SHARES[imm.STANDING], 0)
     target = evidence(measured)[columns] + MOVING_LOG_ODDS * moving * shows_motion
     believed = tracks.person_log_odds[rows]
     believed += np.maximum(1 / hits, EVIDENCE_GAIN) * (target - believed)
@@ -61,7 +61,7 @@ def miss(tracks: TrackTable, sights_m: Array, dt_s: float) -> None:
     """`sights_m` run from the car to each track."""
     is_missed = tracks.observation_rows < 0
     tracks.missed_s *= is_missed
-    if not len(missed := np.flatnonzero(is_missed)):
+    if not len(missed := is_missed.nonzero()[0]):
         return
     hidden = _is_hidden(sights_m[missed], sights_m[~is_missed & (tracks.ids > 0)])
     surprise = np.where(hidden & (tracks.ids[missed] > 0), HIDDEN_SURPRISE, 1.0)

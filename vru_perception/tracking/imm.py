@@ -16,6 +16,8 @@ TURN_RATE_RADPS = 0.5
 # The share of time spent in each mode, and how long a mode lasts.
 MODE_SHARES = np.array([0.3, 0.5, 0.1, 0.1])
 MODE_MEMORY_S = 3.0
+# A walker can stop within a step. Anyone much faster has to brake first.
+STOPPING_MPS = 2.0
 # White-noise acceleration. A steady walker keeps their pace to 0.2 m/s over a second; one who
 # turns is often also starting or stopping, by nearly 1 m/s.
 ACCELERATION_M2PS3 = np.array([0.0, 0.04, 0.7, 0.7])
@@ -23,9 +25,8 @@ ACCELERATION_M2PS3 = np.array([0.0, 0.04, 0.7, 0.7])
 SWAY_MPS = 0.1
 SHUFFLE_M2PS = 0.005
 
+_SHUFFLE, _SWAY = np.diag([1, 1, 0, 0]) * SHUFFLE_M2PS, np.diag([0, 0, 1, 1]) * SWAY_MPS**2
 _STANDING_STEP = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]]
-_ADJUGATE_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])
-_SAME_MODE = np.eye(len(MODE_SHARES))
 
 
 def transitions(dt_s: float) -> Array:
@@ -47,23 +48,35 @@ def process_noises(dt_s: float, extra_m2ps3: float) -> Array:
     p, c, v = dt_s**3 / 3, dt_s**2 / 2, dt_s
     unit = np.array([[p, 0, c, 0], [0, p, 0, c], [c, 0, v, 0], [0, c, 0, v]])
     noises = (ACCELERATION_M2PS3 + extra_m2ps3)[:, None, None] * unit
-    noises[STANDING].flat[::5] += [SHUFFLE_M2PS * dt_s] * 2 + [SWAY_MPS**2] * 2
+    noises[STANDING] += _SHUFFLE * dt_s + _SWAY
     return noises
 
 
 def predict(
     weights: Array, states: Array, covariances: Array, dt_s: float, extra_m2ps3: float = 0.0
 ) -> tuple[Array, Array, Array]:
-    # A Markov chain in continuous time, so that the frame rate does not change the model.
+    weights, states, covariances = _tracks_last(weights, states, covariances)
+    mean, covariance, offsets, spreads = _moments(weights, states, covariances)
+    # A mode either lasts or is drawn afresh: a Markov chain that the frame rate does not change.
+    # So each mode starts from a blend of only two Gaussians, its own and that of all modes.
     stay = exp(-dt_s / MODE_MEMORY_S)
-    switches = stay * _SAME_MODE + (1 - stay) * MODE_SHARES[:, None]
-    predicted = weights @ switches.T
-    shares = switches * weights[:, None] / predicted[:, :, None]
-    states, covariances = _mix(shares, states, covariances)
-    steps = transitions(dt_s)
-    covariances = steps @ covariances @ steps.transpose(0, 2, 1).copy()
-    covariances += process_noises(dt_s, extra_m2ps3)
-    return predicted, (steps @ states[..., None])[..., 0], covariances
+    shares = MODE_SHARES[:, None].repeat(weights.shape[1], axis=1)
+    shares[STANDING] /= 1 + ((mean[2, 0] ** 2 + mean[3, 0] ** 2) / STOPPING_MPS**2) ** 4
+    predicted = stay * weights + (1 - stay) * shares / shares.sum(axis=0)
+    own = stay * weights / predicted
+    states = mean + own * offsets
+    covariances = own * covariances + (1 - own) * (covariance + own * spreads)
+
+    steps, (modes, count) = transitions(dt_s), weights.shape
+    both_sides = (steps[:, :, None, :, None] * steps[:, None, :, None, :]).reshape(modes, 16, 16)
+    flat = both_sides @ covariances.reshape(16, modes, count).swapaxes(0, 1)
+    flat += process_noises(dt_s, extra_m2ps3).reshape(modes, 16, 1)
+    states = steps @ states.swapaxes(0, 1)
+    return (
+        predicted.T,
+        states.swapaxes(0, 1).copy().T,
+        flat.swapaxes(0, 1).reshape(4, 4, modes, count).copy().T,
+    )
 
 
 def update(
@@ -75,41 +88,42 @@ def update(
     leads_s: Array,
 ) -> tuple[Array, Array, Array]:
     """Each position was measured `leads_s` after the time of its state."""
-    observe = (np.eye(2, 4) + leads_s[:, None, None] * np.eye(2, 4, 2))[:, None]
-    cross = observe @ covariances
-    spread_m2 = cross @ observe.swapaxes(2, 3).copy() + noises_m2[:, None]
-    determinants = spread_m2[..., 0, 0] * spread_m2[..., 1, 1] - spread_m2[..., 0, 1] ** 2
-    inverse = spread_m2[..., ::-1, ::-1] * _ADJUGATE_SIGNS / determinants[..., None, None]
-    innovation_m = positions_m[:, None, :, None] - observe @ states[..., None]
-    weighed = inverse @ innovation_m
-    distances = np.einsum("nmij,nmij->nm", innovation_m, weighed)
-    likelihoods = np.exp((distances.min(axis=1, keepdims=True) - distances) / 2)
-    # The floor keeps a mode that one wild position has ruled out from dividing by zero.
-    weights = weights * likelihoods / np.sqrt(determinants) + 1e-30
-    lifted = cross.swapaxes(2, 3).copy()
-    covariances = covariances - lifted @ (inverse @ cross)
-    return (
-        weights / weights.sum(axis=1, keepdims=True),
-        states + (lifted @ weighed)[..., 0],
-        (covariances + covariances.swapaxes(2, 3)) / 2,
+    weights, states, covariances = _tracks_last(weights, states, covariances)
+    cross = covariances[:2] + leads_s * covariances[2:]
+    (xx, xy), (_, yy) = cross[:, :2] + leads_s * cross[:, 2:] + noises_m2.T[:, :, None]
+    dx, dy = positions_m.T[:, None] - states[:2] - leads_s * states[2:]
+    # As two updates by one number each: x, and then what x does not tell of y.
+    slope = xy / xx
+    yy, dy, cross_x, cross_y = (
+        yy - slope * xy,
+        dy - slope * dx,
+        cross[0],
+        cross[1] - slope * cross[0],
     )
+    states = states + cross_x * (dx / xx) + cross_y * (dy / yy)
+    covariances = covariances - cross_x[:, None] * cross_x / xx - cross_y[:, None] * cross_y / yy
+
+    distances = dx * dx / xx + dy * dy / yy
+    likelihoods = np.exp((distances.min(axis=0) - distances) / 2) / np.sqrt(xx * yy)
+    weights = weights * likelihoods
+    # The floor keeps a mode that one wild position has ruled out from dividing by zero.
+    return (weights / weights.sum(axis=0) + 1e-30).T, states.T, covariances.T
 
 
 def combine(weights: Array, states: Array, covariances: Array) -> tuple[Array, Array]:
     """The mean and covariance of each track's mixture."""
-    states, covariances = _mix(weights[:, None], states, covariances)
-    return states[:, 0], covariances[:, 0]
+    mean, covariance, _, _ = _moments(*_tracks_last(weights, states, covariances))
+    return mean[:, 0].T, covariance[:, :, 0].T
 
 
-def _mix(shares: Array, states: Array, covariances: Array) -> tuple[Array, Array]:
-    """One Gaussian for each row of `shares`, which is (track, row, mode)."""
-    count, rows, modes = shares.shape
-    # About one of the modes, since squares of map coordinates would swamp the covariances.
-    offsets = states - states[:, :1]
-    means = shares @ offsets
-    moments = shares @ (covariances + _outer(offsets)).reshape(count, modes, 16)
-    return means + states[:, :1], moments.reshape(count, rows, 4, 4) - _outer(means)
+def _tracks_last(*arrays: Array) -> list[Array]:
+    """NumPy is several times faster along many tracks than across many small matrices."""
+    return [np.ascontiguousarray(each.T) for each in arrays]
 
 
-def _outer(vectors: Array) -> Array:
-    return np.einsum("nmi,nmj->nmij", vectors, vectors)
+def _moments(weights: Array, states: Array, covariances: Array) -> tuple[Array, ...]:
+    """The mixture's mean and covariance; each mode's offset from that mean, and its square."""
+    mean = (weights * states).sum(axis=-2, keepdims=True)
+    offsets = states - mean
+    spreads = offsets[:, None] * offsets
+    return mean, (weights * (covariances + spreads)).sum(axis=-2, keepdims=True), offsets, spreads

@@ -14,7 +14,7 @@ from vru_perception.tracking.table import TrackTable
 # Seen from a car whose own motion is not known, people seem to brake and swerve as it does.
 RELATIVE_ACCELERATION_M2PS3 = 10.0
 # By mode. Most newcomers walk, but one may be a fast cyclist.
-NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 1.2, 4.0, 4.0])
+NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 2.0, 5.0, 5.0])
 # Relative to the car, anything may pass at town speed.
 RELATIVE_SPEED_STD_MPS = 8.0
 # A track that was never reported is dropped when it has been missed for this long.
@@ -28,6 +28,7 @@ SAME_BODY_M = 0.3
 SAME_PACE_MPS = 1.0
 # After longer, a track's place is a guess that may well pass through someone else.
 DOUBLE_WITHIN_S = 0.35
+_NO_INFORMATION_M2 = 1e20 * np.eye(2)[None]
 
 
 def born(measured: Measurements, rows: Array) -> TrackTable:
@@ -59,14 +60,15 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
 def predicted(
     tracks: TrackTable, last: SetContext, context: SetContext, max_unseen_ns: int
 ) -> TrackTable:
-    """A copy, at the stamp and in the frame of `context`."""
-    tracks = tracks.take(np.flatnonzero(tracks.last_seen_ns >= context.stamp_ns - max_unseen_ns))
+    """At the stamp and in the frame of `context`. The table that is given stays as it was."""
+    tracks = tracks.where(tracks.last_seen_ns >= context.stamp_ns - max_unseen_ns)
     dt_s = (context.stamp_ns - last.stamp_ns) / SECOND_NS
     extra_m2ps3 = 0.0 if last.ego.known else RELATIVE_ACCELERATION_M2PS3
     tracks.weights, tracks.states, tracks.covariances = imm.predict(
         tracks.weights, tracks.states, tracks.covariances, dt_s, extra_m2ps3
     )
-    tracks.sensor_masks[:], tracks.observation_rows[:] = 0, -1
+    tracks.sensor_masks = np.zeros(len(tracks), np.uint64)
+    tracks.observation_rows = np.full(len(tracks), -1, np.int32)
     if context.frame_id != last.frame_id:
         _change_frame(tracks, last.ego, context.ego, dt_s)
     return tracks
@@ -76,43 +78,37 @@ def correct(
     tracks: TrackTable, rows: Array, measured: Measurements, columns: Array, doubts: Array
 ) -> None:
     seen, hits = measured.seen, tracks.hits[rows] + 1
-    states, covariances, bias_m2 = (
-        tracks.states[rows],
-        tracks.covariances[rows],
-        tracks.bias_m2[rows],
-    )
     heights_m, z_m = tracks.heights_m[rows], tracks.z_m[rows]
-    gains = np.maximum(1 / hits, HEIGHT_GAIN)
-    ranged = measured.ranged[columns]
-    if bias_m2.any() or not ranged.all():
+    taller_m, gains = seen.sizes_m[columns, 2] - heights_m, np.maximum(1 / hits, HEIGHT_GAIN)
+    if tracks.bias_m2.any() or not measured.ranged.all():
+        bias_m2, ranged = tracks.bias_m2[rows], measured.ranged[columns]
         # When a true range arrives, the step is the camera's bias and not a movement.
-        covariances[..., :2, :2] += (bias_m2 * ranged[:, None, None])[:, None]
+        tracks.covariances[rows, :, :2, :2] += (bias_m2 * ranged[:, None, None])[:, None]
         gains[ranged & bias_m2.any(axis=(1, 2))] = 0.5
         bias_m2 += gains[:, None, None] * (measured.bias_m2[columns] - bias_m2)
         tracks.bias_m2[rows] = bias_m2 * ~ranged[:, None, None]
-    taller_m = gains * (seen.sizes_m[columns, 2] - heights_m)
-    heights_m += taller_m
-    # Nor does a better guess of the height mean that the person has moved.
-    shifts_m = seen.stretches[columns] * taller_m[:, None]
-    states[..., :2] += shifts_m[:, None, :2]
-    z_m += shifts_m[:, 2]
+        # Nor does a better guess of the height mean that the person has moved.
+        shifts_m = seen.stretches[columns] * (gains * taller_m)[:, None]
+        tracks.states[rows, :, :2] += shifts_m[:, None, :2]
+        z_m += shifts_m[:, 2]
+    heights_m += gains * taller_m
 
     placed_m = measured.placed_m(columns, heights_m)
-    leads_s = (seen.stamps_ns[columns] - seen.context.stamp_ns) / SECOND_NS
-    tracks.weights[rows], tracks.states[rows], tracks.covariances[rows] = imm.update(
-        tracks.weights[rows],
-        states,
-        covariances,
-        placed_m[:, :2],
-        measured.jitter_m2[columns] * doubts[:, None, None],
-        leads_s,
+    # Updating the unseen with a position that says nothing is faster than leaving them out.
+    positions_m, leads_s = tracks.states[:, 0, :2].copy(), np.zeros(len(tracks))
+    noises_m2 = _NO_INFORMATION_M2.repeat(len(tracks), axis=0)
+    positions_m[rows] = placed_m[:, :2]
+    leads_s[rows] = (seen.stamps_ns[columns] - seen.context.stamp_ns) / SECOND_NS
+    noises_m2[rows] = measured.jitter_m2.take(columns, 0) * doubts[:, None, None]
+    tracks.weights, tracks.states, tracks.covariances = imm.update(
+        tracks.weights, tracks.states, tracks.covariances, positions_m, noises_m2, leads_s
     )
     tracks.z_m[rows] = z_m + CENTRE_GAIN * (placed_m[:, 2] - z_m)
     tracks.heights_m[rows], tracks.hits[rows] = heights_m, hits
     tracks.last_seen_ns[rows] = seen.context.stamp_ns
     tracks.sensor_masks[rows], tracks.observation_rows[rows] = seen.sensor_masks[columns], columns
     if seen.appearances.any():
-        looks = tracks.appearances[rows] + LOOK_GAIN * seen.appearances[columns]
+        looks = tracks.appearances.take(rows, 0) + LOOK_GAIN * seen.appearances.take(columns, 0)
         lengths = np.sqrt(np.einsum("ij,ij->i", looks, looks))
         tracks.appearances[rows] = looks / np.maximum(lengths, 1e-6)[:, None]
     beliefs.absorb(tracks, rows, measured, columns)
@@ -121,7 +117,7 @@ def correct(
 def survivors(tracks: TrackTable, states: Array) -> TrackTable:
     """Drops clutter, and the second of two tracks on one body. `states` are the predicted."""
     dropped = (tracks.ids == 0) & (tracks.missed_s > TENTATIVE_S)
-    missed = np.flatnonzero((tracks.missed_s > 0) & (tracks.missed_s < DOUBLE_WITHIN_S))
+    (missed,) = ((tracks.missed_s > 0) & (tracks.missed_s < DOUBLE_WITHIN_S)).nonzero()
     if len(missed):
         on_body = cdist(states[missed, :2], states[:, :2]) < SAME_BODY_M
         places, twins = np.nonzero(on_body & (tracks.observation_rows >= 0))
@@ -133,7 +129,7 @@ def survivors(tracks: TrackTable, states: Array) -> TrackTable:
                 dropped[lost] = True
                 if tracks.ids[lost] and tracks.hits[lost] > tracks.hits[twin]:
                     tracks.ids[twin], tracks.hits[twin] = tracks.ids[lost], tracks.hits[lost]
-    return tracks.take(np.flatnonzero(~dropped)) if dropped.any() else tracks
+    return tracks.where(~dropped)
 
 
 def _change_frame(tracks: TrackTable, old: EgoState, new: EgoState, dt_s: float) -> None:

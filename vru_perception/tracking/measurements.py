@@ -47,5 +47,5 @@ class Measurements:
     def placed_m(self, rows: Array, heights_m: Array) -> Array:
         """Where the people in `rows` are if they have these heights."""
         seen = self.seen
-        taller_m = heights_m - seen.sizes_m[rows, 2]
-        return seen.positions_m[rows] + seen.stretches[rows] * taller_m[:, None]
+        taller_m = heights_m - seen.sizes_m[:, 2][rows]
+        return seen.positions_m.take(rows, 0) + seen.stretches.take(rows, 0) * taller_m[:, None]

@@ -20,8 +20,8 @@ from vru_perception.tracking.tracks import Tracks
 SETS_TO_SETTLE = 3
 # One sighting gives no velocity, and so no path and no risk.
 HITS_TO_REPORT = 2
-_FOOTPRINTS_M = np.array(
-    [FOOTPRINT_M[RoadUserClass.PEDESTRIAN], FOOTPRINT_M[RoadUserClass.CYCLIST]]
+_SIZES_M = np.array(
+    [(*FOOTPRINT_M[kind], 0) for kind in (RoadUserClass.PEDESTRIAN, RoadUserClass.CYCLIST)]
 )
 
 
@@ -67,19 +67,19 @@ class TrackingStage:
 
     def _report(self, tracks: TrackTable, context: SetContext) -> Tracks:
         existence = beliefs.existence(tracks)
-        rows = np.flatnonzero((existence >= self._min_existence) & (tracks.hits >= HITS_TO_REPORT))
-        states, covariances = imm.combine(
-            tracks.weights[rows], tracks.states[rows], tracks.covariances[rows]
-        )
+        (rows,) = ((existence >= self._min_existence) & (tracks.hits >= HITS_TO_REPORT)).nonzero()
+        states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
         distances_m = np.hypot(*(states[:, :2] - context.ego.pose[:2, 3]).T)
-        nearest = np.argsort(distances_m, kind="stable")[:MAX_OBJECTS]
-        if cut := len(rows) - len(nearest):
-            context = replace(context, objects_cut=context.objects_cut + cut)
-        rows, states, covariances = rows[nearest], states[nearest], covariances[nearest]
-        covariances[:, :2, :2] += tracks.bias_m2[rows]
+        if len(rows) > MAX_OBJECTS:
+            context = replace(context, objects_cut=context.objects_cut + len(rows) - MAX_OBJECTS)
+        rows = rows[distances_m[rows].argsort(kind="stable")[:MAX_OBJECTS]]
+        states, covariances = states.take(rows, 0), covariances.take(rows, 0)
+        covariances[:, :2, :2] += tracks.bias_m2.take(rows, 0)
         cyclist = beliefs.cyclist_probability(
             tracks.cyclist_log_odds[rows], states, covariances, context.ego.known
         )
+        sizes_m = _SIZES_M.take(cyclist > 0.5, 0)
+        sizes_m[:, 2] = tracks.heights_m[rows]
         return Tracks(
             context,
             self._sets_seen >= SETS_TO_SETTLE,
@@ -87,7 +87,7 @@ class TrackingStage:
             states,
             covariances,
             tracks.z_m[rows],
-            np.column_stack([_FOOTPRINTS_M[(cyclist > 0.5).astype(int)], tracks.heights_m[rows]]),
+            sizes_m,
             existence[rows],
             cyclist,
             tracks.last_seen_ns[rows],

@@ -28,8 +28,10 @@ class TrackTable:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: Array) -> "TrackTable":
-        return TrackTable(*[column.take(rows, axis=0) for column in vars(self).values()])
+    def where(self, kept: Array) -> "TrackTable":
+        """If all are kept, the new table shares its columns with this one."""
+        columns = vars(self).values()
+        return TrackTable(*(columns if kept.all() else [column[kept] for column in columns]))
 
     def joined(self, other: "TrackTable") -> "TrackTable":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
