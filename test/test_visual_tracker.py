@@ -94,7 +94,7 @@ def test_the_pipeline_follows_a_walker_with_the_detector_on_every_third_frame(dr
     walker = Person(10, 4.0, vy=-1.2)
     messages = Rig([walker], rates={"camera": 10}).messages(1.5)
     scenes = drive(messages, detection__detect_every=3)
-    assert len(runs) == 5
+    assert len(runs) == 1 + 5  # the first run warms the model up
     assert ids_of(scenes) == {1}
     assert all(scene.road_users[0].seen_by == ["camera"] for scene in scenes[3:])
     assert error_m(scenes[-1], walker) < 0.6

@@ -50,7 +50,8 @@ class BoxCarrier:
         chosen = best_pairs(rows, columns, overlaps[rows, columns])
         steady = np.isin(np.arange(len(boxes)), columns[chosen])
 
-        wanted = (last.steady | (found is None)) & (stamp_ns - last.detected_ns <= MAX_CARRY_NS)
+        wanted = last.steady & (last.boxes.scores >= STRONG_SCORE) | (found is None)
+        wanted &= stamp_ns - last.detected_ns <= MAX_CARRY_NS
         # One who overlaps a box is in that box, or is hidden by its person.
         wanted[rows] = False
         lost, carried = _followed(last, np.flatnonzero(wanted), frame)

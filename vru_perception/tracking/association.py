@@ -19,6 +19,8 @@ OUTLIER_DISTANCE = 3.0
 # A track is vague after an occlusion or a slow frame, and no pair with it has good odds. It still
 # takes a strong sighting this near that nobody else wants, unless that looks different.
 FALLBACK_GATE = 9.2
+# A track that is lost sooner has no velocity to go by, and would take anyone.
+HITS_TO_FIND_AGAIN = 8
 # The longer a track is lost, the likelier its person has gone.
 LOST_LOG_ODDS_PER_S = 0.5
 MISSED_LOG_ODDS = 0.5
@@ -78,10 +80,11 @@ def associate(
         - np.log1p(unlike / 2)
         + looks
     )
+    findable = (tracks.missed_s == 0) | (tracks.hits >= HITS_TO_FIND_AGAIN)
     fallback = (
         (distances < FALLBACK_GATE) & measured.strong[columns] & (looks > OTHER_LOOK_LOG_ODDS)
     )
-    gains = np.maximum(gains, fallback * expit(gains) / 10)
+    gains = np.maximum(gains, (fallback & findable[rows]) * expit(gains) / 10)
     chosen = best_pairs(rows, columns, gains * (distances < GATE))
     return rows[chosen], columns[chosen], np.maximum(distances[chosen] / OUTLIER_DISTANCE, 1)
 
