@@ -42,6 +42,8 @@ setup(
     extras_require={
         "simulate": ["embreex", "trimesh>=4"],
         "train-clusters": ["embreex", "scikit-learn>=1.7", "trimesh>=4"],
+        # What trackeval imports. It would itself pull in a second OpenCV, so install it --no-deps.
+        "eval": ["matplotlib>=3.6", "pycocotools", "tabulate"],
         "export": ["onnx", "torch", "transformers>=5"],
         "dev": ["matplotlib>=3.6", "mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
     },
