@@ -107,7 +107,7 @@ class Outlines:
         optical_m[~ahead] = 0, 0, _NEAREST_M
         whole_px = body_outlines_px(camera, optical_m, heights_m)
         riding = tracks.cyclist_probability > 0.5
-        for row in np.flatnonzero(riding & ahead):
+        for row in np.flatnonzero(riding & ahead).tolist():
             whole_px[row] = self._rider_px(tracks, row, centres_m[row], camera_from_odom)
         corner_px = [camera.width_px - 1, camera.height_px - 1] * 2
         boxes_px, scales_px = whole_px.clip(0, corner_px), whole_px[:, 3] - whole_px[:, 1]

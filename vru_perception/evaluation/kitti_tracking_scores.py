@@ -77,7 +77,8 @@ def _benchmark_figures(runs: list[tuple[Drive, list[Result]]], kind: RoadUserCla
             dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", each), "pedestrian")
             for each in dataset.seq_list
         ]
-    found, metrics = {}, trackeval.metrics
+    found: dict[str, Array] = {}
+    metrics = trackeval.metrics
     for metric_class in (metrics.HOTA, metrics.CLEAR, metrics.Identity):
         metric = metric_class({"PRINT_CONFIG": False})
         found |= metric.combine_sequences({s["seq"]: metric.eval_sequence(s) for s in sequences})
@@ -124,7 +125,7 @@ def _errors(drive: Drive, results: list[Result], kind: RoadUserClass) -> Array:
 
 
 def _filter_figures(errors: Array) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for name, unit, pairs in (("position", "m", errors[:, :2]), ("velocity", "mps", errors[:, 2:])):
         sizes, nees = pairs[np.isfinite(pairs[:, 0])].T
         values = [np.nan] * 4

@@ -95,7 +95,7 @@ def _joined(known: Sighting, new: Sighting) -> Sighting:
     score = max(known.score, new.score)
     # Two cameras are fooled by the same things, and an aligned pair's scores are already joined.
     if known.box_px is None:
-        unwatched = float(reweighed(np.array(known.score), 1 / CAMERA_MISS_RATE))
+        unwatched = float(reweighed(np.array(known.score), np.array(1 / CAMERA_MISS_RATE)))
         agreement = min(unwatched, new.score, FULL_AGREEMENT_SCORE) / FULL_AGREEMENT_SCORE
         score = float(reweighed(np.array(max(unwatched, new.score)), AGREEMENT_ODDS**agreement))
     return replace(
