@@ -45,7 +45,7 @@ def test_combined_score_is_symmetric_rising_and_never_under_the_better_one():
     assert (both >= np.maximum(first, second)).all() and both.max() <= 1
     assert (np.diff(both) >= -1e-12).all()
     assert combine_scores(0.7, HINT_SCORE) == pytest.approx(0.7)
-    assert combine_scores(0.4, 0.4) > 0.5 > combine_scores(0.2, 0.2)
+    assert combine_scores(0.4, 0.4) > 0.5 > combine_scores(0.3, 0.3)
 
 
 @pytest.mark.parametrize("dark", [0, 1])
@@ -62,8 +62,8 @@ def test_no_visible_image_lowers_a_thermal_score(dark):
 
 def test_agreement_joins_boxes_and_says_who_saw_each():
     visible = boxes((0, 0.8, WALKER), (100, 0.7, WALKER))
-    fused, seen_by = fuse_boxes(visible, boxes((6, 0.8, WALKER), (200, 0.6, WALKER)), dark=0)
-    assert fused.xyxy_px[:, 0] == pytest.approx([3, 100, 200])
+    fused, seen_by = fuse_boxes(visible, boxes((2, 0.8, WALKER), (200, 0.6, WALKER)), dark=0)
+    assert fused.xyxy_px[:, 0] == pytest.approx([1, 100, 200])
     assert fused.scores[0] > 0.9 and fused.scores[1:] == pytest.approx([0.7, 0.6])
     assert seen_by.tolist() == [[True, True], [True, False], [False, True]]
 
@@ -73,10 +73,10 @@ def test_in_the_dark_only_a_sure_visible_box_stands_alone():
     assert fused.scores[0] > 0.5 > fused.scores[1]
 
 
-def test_a_rider_keeps_class_and_box_unless_much_weaker():
-    for score, kind, left in [(0.6, RIDER, 5), (0.2, WALKER, 0)]:
-        fused, _ = fuse_boxes(boxes((0, 0.9, WALKER)), boxes((5, score, RIDER)), dark=0)
-        assert (fused.classes.tolist(), fused.xyxy_px[0, 0]) == ([kind], left)
+@pytest.mark.parametrize(("dark", "kind", "left"), [(0, WALKER, 1), (1, RIDER, 4)])
+def test_the_camera_that_suits_the_light_decides_class_and_place(dark, kind, left):
+    fused, _ = fuse_boxes(boxes((0, 0.9, WALKER)), boxes((5, 0.75, RIDER)), dark)
+    assert (fused.classes.tolist(), round(fused.xyxy_px[0, 0])) == ([kind], left)
 
 
 @pytest.mark.parametrize(("street", "coat"), [(150, 20), (5, 5), (100, 220)])

@@ -3,6 +3,8 @@
 Scores here are on the common scale, where one half is the model's working threshold.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,32 +12,34 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, logit
 
 from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
 from vru_perception.detection.boxes import Boxes, distinct_rows, pairwise_iou
-from vru_perception.detection.candidates import DENSE_MAX_IOU
 from vru_perception.limits import MAX_OBJECTS
 
 # Clutter reaches this score all the time, so a weaker box is no evidence of anyone.
-HINT_SCORE = 0.1
+HINT_SCORE = 0.2
 # One network looks at one shape twice, so a post that fools it in one image tends to in both.
 SECOND_OPINION_WEIGHT = 0.5
 # No box is surer than this, which keeps log-odds finite.
 MAX_SCORE = 1 - 1e-6
 # Cameras 0.3 m apart see a body half its width apart at any range, which leaves a third shared.
 SAME_PERSON_IOU = 0.3
+# Two good boxes on one person overlap this much. Looser ones may have met by chance.
+FULL_AGREEMENT_IOU = 0.7
+# Each camera leaves its own weak repeats round a person, which no other box may pair with.
+REPEAT_IOU = 0.5
 # A fifth of a day's picture is sky or sunlit, however deep its shadows. Lamps fill less at night.
 BRIGHT_QUANTILE = 0.8
 NIGHT_GREY, DAY_GREY = 70, 115
-# In the dark, someone whom only the visible camera sees is most likely a light or a reflection.
-DARK_LOG_ODDS = -1.5
+# In the dark a visible camera's boxes are loose, and many are lights or reflections.
+DARK_LOG_ODDS = -2.0
 # People are dark in one image and bright in the other, so at equal shares they would vanish.
 THERMAL_SHARE = 0.7
 
 
-def combine_scores(first: ArrayLike, second: ArrayLike) -> Array:
+def combine_scores(first: ArrayLike, second: ArrayLike, agreement: Array | float = 1.0) -> Array:
     """For one person seen by two cameras. Never below the higher: a camera cannot veto."""
     higher, lower = np.maximum(first, second), np.minimum(first, second)
-    support = logit(lower.clip(HINT_SCORE, MAX_SCORE)) - logit(HINT_SCORE)
+    support = agreement * (logit(lower.clip(HINT_SCORE, MAX_SCORE)) - logit(HINT_SCORE))
     return np.maximum(higher, expit(logit(higher) + SECOND_OPINION_WEIGHT * support))
 
 
@@ -48,39 +52,35 @@ def darkness(visible_pixels: Array) -> float:
 def fuse_boxes(visible: Boxes, thermal: Boxes, dark: float) -> tuple[Boxes, Array]:
     """Late fusion of boxes in the same pixels. Also gives which camera saw each, as (N, 2)."""
     visible, thermal = visible[:MAX_OBJECTS], thermal[:MAX_OBJECTS]
-    iou = pairwise_iou(visible.xyxy_px, thermal.xyxy_px)
     are_hints = np.outer(visible.scores >= HINT_SCORE, thermal.scores >= HINT_SCORE)
+    log_odds = logit(visible.scores) + np.float32(dark * DARK_LOG_ODDS)
+    visible = replace(visible, scores=expit(log_odds))
+    iou = pairwise_iou(visible.xyxy_px, thermal.xyxy_px)
     # Weighed by score, so that a weak repeat cannot part two sure boxes on one person.
     fit = iou * np.outer(visible.scores, thermal.scores) * (are_hints & (iou >= SAME_PERSON_IOU))
     rows, columns = linear_sum_assignment(fit, maximize=True)
     rows, columns = (each[fit[rows, columns] > 0] for each in (rows, columns))
 
-    visible_alone = visible[np.delete(np.arange(len(visible)), rows)]
-    doubted = expit(logit(visible_alone.scores) + np.float32(dark * DARK_LOG_ODDS))
     parts = [
-        _seen_twice(visible[rows], thermal[columns]),
+        _seen_twice(visible[rows], thermal[columns], iou[rows, columns]),
         thermal[np.delete(np.arange(len(thermal)), columns)],
-        Boxes(visible_alone.xyxy_px, doubted, visible_alone.classes),
+        visible[np.delete(np.arange(len(visible)), rows)],
     ]
     seen_by = np.repeat([[True, True], [False, True], [True, False]], list(map(len, parts)), axis=0)
     every = Boxes.joined(parts)
-    kept = distinct_rows(every.xyxy_px, every.scores, DENSE_MAX_IOU)
+    kept = distinct_rows(every.xyxy_px, every.scores, REPEAT_IOU)
     return every[kept], seen_by[kept]
 
 
-def _seen_twice(first: Boxes, second: Boxes) -> Boxes:
-    odds = [np.exp(logit(each.scores.clip(max=MAX_SCORE))) for each in (first, second)]
-    share = odds[0] / (odds[0] + odds[1])
-    # A rider's box takes in the bicycle, so the mean of it and a walker's would fit neither.
-    # A detector misses a bicycle more often than it imagines one, so a cyclist counts double.
-    votes = [
-        each.scores * (1 + (each.classes == RoadUserClass.CYCLIST)) for each in (first, second)
-    ]
-    share = np.where(first.classes == second.classes, share, votes[0] > votes[1])[:, None]
+def _seen_twice(first: Boxes, second: Boxes, iou: Array) -> Boxes:
+    """The surer box gives the class, and each places the person by its odds."""
+    log_odds = [logit(each.scores.clip(max=MAX_SCORE)) for each in (first, second)]
+    share = expit(log_odds[0] - log_odds[1])[:, None]
+    agreement = np.interp(iou, [SAME_PERSON_IOU, FULL_AGREEMENT_IOU], [0, 1])
     return Boxes(
-        (share * first.xyxy_px + (1 - share) * second.xyxy_px).astype(np.float32),
-        combine_scores(first.scores, second.scores).astype(np.float32),
-        np.where(votes[0] > votes[1], first.classes, second.classes),
+        share * first.xyxy_px + (1 - share) * second.xyxy_px,
+        combine_scores(first.scores, second.scores, agreement).astype(np.float32),
+        np.where(first.scores >= second.scores, first.classes, second.classes),
     )
 
 

@@ -24,7 +24,7 @@ SMALL_PX = 48
 # The windows go through the model as one picture, of a width that it does not rescale.
 MOSAIC_COLUMNS = 4
 # A box this near a window's edge may show only part of someone, or parts of two windows.
-EDGE_PX = 2
+EDGE_PX = 8
 # The first look places so small a box only to a few pixels.
 SAME_PERSON_IOU = 0.35
 # By then a cyclist has left the window round their last place.
