@@ -6,7 +6,7 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.clock import to_ns
-from vru_perception.detection.boxes import Boxes, centres, distinct_rows, sizes
+from vru_perception.detection.boxes import Boxes, centres, distinct_rows, pairwise_iou, sizes
 from vru_perception.detection.detections import CameraBoxes, LidarClusters
 from vru_perception.detection.finder import WORKING_SCORE, PeopleFinder, ScaledImage
 from vru_perception.detection.multispectral import HINT_SCORE
@@ -62,7 +62,8 @@ class SecondLook:
         again = self._look(band.pixels, corners_px).scaled(scale).shifted(origin_px)
         # A window on someone near shows a limb or a head, which may pass for a small person.
         near = settled.xyxy_px[sizes(settled.xyxy_px)[:, 1] > 2 * small_px]
-        every = Boxes.joined([first, again[~_is_inside(centres(again.xyxy_px), near)]])
+        again = again[~_is_inside(centres(again.xyxy_px), near)]
+        every = Boxes.joined([_sharpened(first, again, small_px), again])
         is_small = sizes(every.xyxy_px)[:, 1] < 2 * small_px
         small = every[is_small]
         small = small[distinct_rows(small.xyxy_px, small.scores, SAME_PERSON_IOU)]
@@ -99,6 +100,16 @@ class SecondLook:
         is_whole = (in_cell_px[..., :2] >= EDGE_PX) & (in_cell_px[..., 2:] <= size_px - EDGE_PX)
         whole, cells = np.nonzero(is_whole.all(axis=-1))
         return boxes[whole].shifted((corners_px - cells_px)[cells])
+
+
+def _sharpened(first: Boxes, again: Boxes, small_px: float) -> Boxes:
+    """A small box keeps its score, but takes its place from the best sharper box on it."""
+    is_same = pairwise_iou(first.xyxy_px, again.xyxy_px) > SAME_PERSON_IOU
+    is_same &= sizes(first.xyxy_px)[:, 1:] < small_px
+    xyxy_px = first.xyxy_px.copy()
+    for row in np.flatnonzero(is_same.any(axis=1)):
+        xyxy_px[row] = again.xyxy_px[is_same[row].argmax()]
+    return Boxes(xyxy_px, first.scores, first.classes)
 
 
 def _clusters_px(
