@@ -17,7 +17,7 @@ from vru_perception.bags.topics import settings_for_bag
 from vru_perception.cli.table import format_table
 from vru_perception.clock import to_ns
 from vru_perception.config import from_parameters
-from vru_perception.detection.finder import WORKING_SCORE
+from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.detection.stage import DetectionStage
 from vru_perception.evaluation.detection import HEIGHT_EDGES_PX, Tally
 from vru_perception.evaluation.detection_sets import Truth
@@ -85,7 +85,7 @@ def score(drive: Path, width_px: int, lidar: bool, parameters: dict) -> list[str
                 boxes = truth["boxes"][number] * width_px / CAMERA.width
                 seen = truth["are_seen"][number]
                 tally.add("", camera.boxes, {"person": Truth(boxes[seen], boxes[~seen])})
-    figures = tally.figures(WORKING_SCORE)
+    figures = tally.figures(STRONG_SCORE)
     recalls = zip(
         figures["recall_by_height_px"].values(),
         figures["people_by_height_px"].values(),

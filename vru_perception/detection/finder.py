@@ -7,14 +7,13 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.detection.detector import Detector
 from vru_perception.detection.multispectral import HINT_SCORE, blend, darkness, fuse_boxes, stack
 from vru_perception.errors import UserError
 from vru_perception.paths import require_model
 from vru_perception.settings import DetectionSettings
 
-# Models' scores differ in meaning, so each one's working threshold is moved to here.
-WORKING_SCORE = 0.5
 # Low enough that a curve of misses against false alarms runs to its end.
 LOWEST_SCORE = 0.01
 
@@ -59,8 +58,9 @@ class PeopleFinder:
                 "choose late or pixel, or train one on pairs."
             )
         self.fusion: str = settings.pair_fusion or ("network" if takes_pairs else "late")
+        # Models' scores differ in meaning, so each one's working threshold is moved to one place.
         own_score = float(np.clip(self.detector.info.recommended_min_score, 0.01, 0.99))
-        self._own_scale, self._common_scale = [0, own_score, 1], [0, WORKING_SCORE, 1]
+        self._own_scale, self._common_scale = [0, own_score, 1], [0, STRONG_SCORE, 1]
         self.min_score = float(self._common(settings.min_score or own_score))
 
     def find(self, shots: Sequence[Shot], min_score: float, fusion: str = "") -> list[Found]:

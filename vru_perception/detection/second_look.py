@@ -7,8 +7,8 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.clock import to_ns
 from vru_perception.detection.boxes import Boxes, centres, distinct_rows, pairwise_iou, sizes
-from vru_perception.detection.detections import CameraBoxes, LidarClusters
-from vru_perception.detection.finder import WORKING_SCORE, PeopleFinder, ScaledImage
+from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, LidarClusters
+from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.multispectral import HINT_SCORE
 from vru_perception.detection.second_look_windows import (
     WINDOW_PX,
@@ -47,7 +47,7 @@ class SecondLook:
         band_px = np.array(band.pixels.shape[1::-1])
         scale, origin_px = frame.view.model.width_px / band_px[0], np.array([0, band.top_px])
         small_px = SMALL_PX * frame.source_px_per_px[1]
-        settled = first[first.scores >= max(WORKING_SCORE, self._finder.min_score)]
+        settled = first[first.scores >= max(STRONG_SCORE, self._finder.min_score)]
 
         def open_in_band(uv_px: Array) -> Array:
             in_band_px = (uv_px[~_is_inside(uv_px, settled.xyxy_px)] - origin_px) / scale
