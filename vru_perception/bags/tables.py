@@ -54,7 +54,7 @@ def object_rows(scene: Scene) -> list[list[Any]]:
                 *(f"{number:.4f}" for number in (*numbers, user.time_to_conflict_s)),
                 int(user.warning),
                 " ".join(user.seen_by),
-                _as_text(scene.context.frame_id),
+                as_text(scene.context.frame_id),
             ]
         )
     return rows
@@ -67,6 +67,6 @@ def set_row(scene: Scene) -> list[Any]:
     return [context.stamp_ns, state, len(scene.road_users), sensors, scene.state_reason]
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from vru_perception.bags.image_files import FilePair, ImageFile, images_in, pair_files, read_image
 from vru_perception.bags.outputs import claim_outputs
-from vru_perception.bags.tables import Table, _as_text
+from vru_perception.bags.tables import Table, as_text
 from vru_perception.classes import RoadUserClass
 from vru_perception.cli.detector_arguments import add_detector_arguments, detector_settings
 from vru_perception.detection.boxes import Boxes
@@ -72,7 +72,7 @@ def _readable(pair: FilePair, max_side_px: int) -> list[ImageFile]:
 
 
 def _rows(path: Path, boxes: Boxes) -> list[list[str]]:
-    name = _as_text(path.name.encode(errors="backslashreplace").decode())
+    name = as_text(path.name.encode(errors="backslashreplace").decode())
     return [
         [name, RoadUserClass(kind).name.lower(), f"{score:.5f}", *(f"{px:.2f}" for px in box)]
         for kind, score, box in zip(boxes.classes, boxes.scores, boxes.xyxy_px, strict=True)
