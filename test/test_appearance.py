@@ -22,7 +22,7 @@ def test_a_person_looks_the_same_in_shade_elsewhere_and_in_a_looser_box():
 
 @pytest.mark.parametrize("clothes", [(BLUE, RED), (GREY, BLUE), (RED, GREY)])
 def test_other_clothes_look_different(clothes):
-    assert 1 - look(RED, BLUE) @ look(*clothes) > LOOK_DISTANCES[1]
+    assert 1 - look(RED, BLUE) @ look(*clothes) > LOOK_DISTANCES[-1]
 
 
 def test_any_box_gives_a_unit_vector():

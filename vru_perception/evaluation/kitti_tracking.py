@@ -33,7 +33,7 @@ from vru_perception.tracking.tracks import Tracks
 CAMERA_WORKING_SCORE = 0.68
 LIDAR_WORKING_SCORE, LIDAR_SCORE_SLOPE = 2.0, 1.0
 LIDAR_STD_M = 0.1
-BOX_GAIN = 0.5
+BOX_GAIN = 0.4
 # Slower than this, a velocity is mostly noise.
 RIDING_MPS = 1.0
 # The ends of the wheels and the rider's shoulders, on the road and at head height.

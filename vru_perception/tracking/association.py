@@ -15,7 +15,7 @@ PAIR_LOG_ODDS = 3.0
 TAIL_DEGREES = 5.0
 GATE = 30.0
 # Past this squared Mahalanobis distance a position counts for less, as in Huber's estimator.
-OUTLIER_DISTANCE = 3.0
+OUTLIER_DISTANCE = 2.5
 # A track is vague after an occlusion or a slow frame, and no pair with it has good odds. It still
 # takes a strong sighting this near that nobody else wants, unless that looks different.
 FALLBACK_GATE = 9.2
@@ -30,9 +30,9 @@ TENTATIVE_LOG_ODDS = 1.5
 SCORE_WEIGHT = 2.0
 HEIGHT_STD_M = 0.4
 CENTRE_STD_M, CENTRE_STD_RAD = 0.12, 0.006
-# By the distance between two looks: that of one person, and that of two.
-LOOK_DISTANCES, LOOK_LOG_ODDS = (0.05, 0.35), (1.5, -3.0)
-OTHER_LOOK_LOG_ODDS = -2.0
+# By the distance between two looks, from that of one person to that of two.
+LOOK_DISTANCES, LOOK_LOG_ODDS = (0.05, 0.15, 0.35), (1.5, 0.0, -5.0)
+OTHER_LOOK_LOG_ODDS = -3.0
 
 
 def associate(

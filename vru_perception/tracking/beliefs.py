@@ -22,7 +22,7 @@ HITS_TO_SHOW_MOTION = 4
 # Working sensors seldom miss someone in view for longer.
 FADE_S = 0.45
 # Clutter flickers.
-MISS_LOG_ODDS = 0.3
+MISS_LOG_ODDS = 0.2
 # To miss someone who is behind another person says much less.
 HIDDEN_SURPRISE = 0.2
 SHADOW_M, BEHIND_M = 0.35, 0.3

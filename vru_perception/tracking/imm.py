@@ -15,12 +15,12 @@ STANDING, STRAIGHT, TURNING_LEFT, TURNING_RIGHT = range(4)
 TURN_RATE_RADPS = 0.5
 # The share of time spent in each mode, and how long a mode lasts.
 MODE_SHARES = np.array([0.3, 0.5, 0.1, 0.1])
-MODE_MEMORY_S = 3.0
+MODE_MEMORY_S = 5.0
 # A walker can stop within a step. Anyone much faster has to brake first.
 STOPPING_MPS = 2.0
 # White-noise acceleration. A steady walker keeps their pace to 0.2 m/s over a second; one who
-# turns is often also starting or stopping, by nearly 1 m/s.
-ACCELERATION_M2PS3 = np.array([0.0, 0.04, 0.7, 0.7])
+# turns is often also starting or stopping, by 0.7 m/s.
+ACCELERATION_M2PS3 = np.array([0.0, 0.03, 0.5, 0.5])
 # Someone who stands still sways and shuffles.
 SWAY_MPS = 0.1
 SHUFFLE_M2PS = 0.005

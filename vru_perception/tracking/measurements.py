@@ -15,6 +15,8 @@ from vru_perception.fusion.observations import Observations
 
 # A box's height changes by this share from frame to frame.
 BOX_JITTER = 0.08
+# Of the variance across the line of sight, this much is the camera's aim and the person's posture.
+STEADY_SHARE_ACROSS = 0.7
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,11 @@ class Measurements:
         lengths = along[:, 0, 0] + along[:, 1, 1] + ranged
         # As the variance of the height that would cause it.
         total_m2 = np.einsum("nij,nij->n", along, seen.covariances_m2) / lengths**2
-        bias_m2 = along * total_m2[:, None, None]
-        jitter_m2 = (
-            seen.covariances_m2 - bias_m2 + along * (BOX_JITTER * seen.sizes_m[:, 2:, None]) ** 2
-        )
+        along_m2 = along * total_m2[:, None, None]
+        across_m2 = seen.covariances_m2 - along_m2
+        steady_m2 = across_m2 * np.where(ranged, 0, STEADY_SHARE_ACROSS)[:, None, None]
+        jitter_m2 = across_m2 - steady_m2 + along * (BOX_JITTER * seen.sizes_m[:, 2:, None]) ** 2
+        bias_m2 = along_m2 + steady_m2
         return cls(seen, jitter_m2, bias_m2, boxed, ranged, strong)
 
     def placed_m(self, rows: Array, heights_m: Array) -> Array:
