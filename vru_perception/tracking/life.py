@@ -16,14 +16,14 @@ RELATIVE_ACCELERATION_M2PS3 = 10.0
 # By mode. Most newcomers walk, but one may be a fast cyclist.
 NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 2.0, 5.0, 5.0])
 # Relative to the car, anything may pass at town speed.
-RELATIVE_SPEED_STD_MPS = 8.0
+RELATIVE_SPEED_STD_MPS = 10.0
 # A track that was never reported is dropped when it has been missed for this long.
 TENTATIVE_S = 0.25
 # Height is constant, but a first view may have been of half the body.
 HEIGHT_GAIN = 0.1
 CENTRE_GAIN = 0.5
 LOOK_GAIN = 0.15
-# Two people shoulder to shoulder are farther apart than this.
+# Two people shoulder to shoulder are farther apart than this, even after a step of prediction.
 SAME_BODY_M = 0.3
 SAME_PACE_MPS = 1.0
 # After longer, a track's place is a guess that may well pass through someone else.
