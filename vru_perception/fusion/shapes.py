@@ -56,7 +56,7 @@ class ClusterShapes:
         return cls(peaks, centres_m, covariances_m2, heights_m[rows], likeness[rows], riding[rows])
 
 
-def reweighed(probabilities: Array, odds_factors: Array) -> Array:
+def reweighed(probabilities: Array, odds_factors: Array | float) -> Array:
     """Bayes' rule: evidence against ends what was doubtful, and hardly moves what was clear."""
     return probabilities * odds_factors / (probabilities * odds_factors + 1 - probabilities)
 
