@@ -93,7 +93,7 @@ def test_a_weak_box_does_not_take_the_returns_of_a_strong_one():
 def test_a_second_box_on_one_person_is_not_a_second_person():
     person, echo = put(bodies.adult, 30, 0), put(bodies.adult, 27, 0.05)
     sightings = placed(camera_seeing(person, echo, scores=[0.95, 0.6]), person)
-    (kept,) = [each for each in sightings.values() if each.score > 0.4]
+    (kept,) = sightings.values()
     assert error_m(kept, 30, 0) < 0.2 and kept.score > 0.9
 
 
@@ -104,6 +104,19 @@ def test_a_box_on_a_parked_car_is_scored_down_and_one_on_a_person_beside_it_is_n
     (empty,) = stage.process(detections_of(scan_of(car), camera)).scores
     (occupied,) = stage.process(detections_of(scan_of(car, person), camera)).scores
     assert 0.1 < empty < 0.4 and occupied >= 0.6
+
+
+def test_a_far_box_needs_a_high_score_or_a_shape_unless_there_is_no_lidar():
+    person, stage = put(bodies.adult, 33, 0), FusionStage(VehicleSettings())
+
+    def score(box_score, scan):
+        (found,) = stage.process(
+            detections_of(scan, camera_seeing(person, scores=box_score))
+        ).scores
+        return found
+
+    assert score(0.55, scan_of()) < 0.4 < score(0.9, scan_of())
+    assert score(0.55, scan_of(person)) > score(0.55, None) == pytest.approx(0.55)
 
 
 def test_any_box_gives_a_finite_place_and_a_proper_covariance():

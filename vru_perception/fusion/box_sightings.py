@@ -21,7 +21,10 @@ from vru_perception.sensors.sets import SetContext
 CONTRADICTED_ODDS = 0.2
 # A person is over a third of their cluster, even with a bicycle or a companion.
 SMALL_PART = 0.3
-DOUBLED_IOU = 0.5
+# Detectors imagine most in small boxes, so a far one needs a high score or a shape to back it.
+FAR_M, FAR_ODDS = (20.0, 40.0), (1.0, 0.2)
+# A box that overlaps another so much, and has no returns of its own, is on the same body.
+DOUBLED_IOU = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,41 +40,45 @@ def place_boxes(
     lidar: LidarClusters | None,
     ground_plane: Array,
 ) -> PlacedBoxes:
-    boxes, sightings, claimed = camera.boxes, [], []
-    scores = boxes.scores.astype(np.float64)
+    boxes, sightings = camera.boxes, []
     matches: list[Ranged | None] = [None] * len(boxes)
     if lidar:
         matches, counts = range_by_lidar(camera, rays, lidar)
-        scores = _weighed_by_lidar(boxes, matches, counts)
-    by_camera = zip(*range_by_camera(rays, ground_plane), strict=True)
-    for ranged, place, score, kind in zip(matches, by_camera, scores, boxes.classes, strict=True):
+    scores, kept = _without_doubles(boxes, matches)
+    centres_m, covariances_m2, heights_m = range_by_camera(rays, ground_plane)
+    for index in kept:
+        ranged, score = matches[index], scores[index]
+        place = centres_m[index], covariances_m2[index], heights_m[index]
         stamp_ns, mask = camera.view.stamp_ns, context.sensor_bit(camera.view.name)
         if lidar and ranged:
             place = ranged.centre_m, ranged.covariance_m2, ranged.height_m
             stamp_ns, mask = lidar.stamp_ns, mask | context.sensor_bit(lidar.name)
-            claimed.append(ranged)
-        sightings.append(Sighting(stamp_ns, *place, float(score), RoadUserClass(kind), mask))
-    return PlacedBoxes(_distinct(sightings), claimed)
+        if lidar:
+            score = reweighed(score, _odds_by_lidar(ranged, counts[index], place[0]))
+        kind = RoadUserClass(boxes.classes[index])
+        sightings.append(Sighting(stamp_ns, *place, float(score), kind, mask))
+    claimed = [ranged for ranged in matches if ranged]
+    return PlacedBoxes({int(kept[row]): sightings[row] for row in _distinct(sightings)}, claimed)
 
 
-def _weighed_by_lidar(boxes: Boxes, matches: list[Ranged | None], counts: Array) -> Array:
+def _without_doubles(boxes: Boxes, matches: list[Ranged | None]) -> tuple[Array, Array]:
+    """Scores, and the boxes to keep. The box that got a body's returns takes its double's score."""
     scores = boxes.scores.astype(np.float64)
-    unranged = np.array([ranged is None for ranged in matches], bool)
-    odds = np.where(unranged & (counts >= MIN_RETURNS), CONTRADICTED_ODDS, 1.0)
-    for index, ranged in enumerate(matches):
-        if not ranged:
-            continue
-        odds[index] = CONTRADICTED_ODDS if ranged.share_of_cluster < SMALL_PART else 1.0
-        # Of two boxes on one body, the one that got its returns may be the weaker.
-        doubles = unranged & (pairwise_iou(boxes.xyxy_px[[index]], boxes.xyxy_px)[0] > DOUBLED_IOU)
-        own = scores[index]
-        scores[index] = scores[doubles].max(initial=own)
-        scores[doubles], odds[doubles] = scores[doubles].clip(max=own), CONTRADICTED_ODDS
-    return reweighed(scores, odds)
+    ranged = np.array([match is not None for match in matches], bool)
+    overlaps = pairwise_iou(boxes.xyxy_px[ranged], boxes.xyxy_px)
+    doubles = (overlaps > DOUBLED_IOU) & ~ranged
+    scores[ranged] = np.maximum(scores[ranged], (doubles * scores).max(axis=1, initial=0))
+    return scores, np.flatnonzero(~doubles.any(axis=0))
 
 
-def _distinct(sightings: list[Sighting]) -> dict[int, Sighting]:
+def _odds_by_lidar(ranged: Ranged | None, returns_in_box: int, centre_m: Array) -> float:
+    contradicted = ranged.share_of_cluster < SMALL_PART if ranged else returns_in_box >= MIN_RETURNS
+    by_range = float(np.interp(np.hypot(*centre_m[:2]), FAR_M, FAR_ODDS))
+    return by_range * (CONTRADICTED_ODDS if contradicted else 1.0)
+
+
+def _distinct(sightings: list[Sighting]) -> list[int]:
     """Of two boxes on one body the later, which has the lower score, goes."""
     positions_m = np.reshape([sighting.position_m[:2] for sighting in sightings], (-1, 2))
     doubled = {later for _, later in KDTree(positions_m).query_pairs(SAME_BODY_M)}
-    return {index: sighting for index, sighting in enumerate(sightings) if index not in doubled}
+    return [row for row in range(len(sightings)) if row not in doubled]

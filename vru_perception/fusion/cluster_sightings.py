@@ -27,13 +27,16 @@ def place_clusters(
     for camera in detections.cameras:
         camera_from_base = invert(camera.view.pose) @ detections.context.ego.pose
         watched |= camera.view.model.project(transform(camera_from_base, middles_m))[1]
-    taken, boxed = np.zeros(len(lidar.labels), bool), np.zeros(len(middles_m), bool)
+    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, np.where(watched, CAMERA_MISS_RATE, 1))
+
+    taken = np.zeros(len(lidar.labels), bool)
+    boxed, backed = np.zeros((2, len(middles_m)), bool)
     for ranged in claimed:
         taken[ranged.point_indices] = True
         same_body = np.hypot(*(middles_m - ranged.centre_m)[:, :2].T) < SAME_BODY_M
         boxed |= same_body
-        watched &= ~(same_body & ranged.is_strong)
-    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, np.where(watched, CAMERA_MISS_RATE, 1))
+        backed |= same_body & ranged.is_strong
+    kept = (np.where(backed, shapes.likeness, scores) > MIN_SCORE) & (boxed | ~taken[shapes.peaks])
     mask = detections.context.sensor_bit(lidar.name)
     return [
         Sighting(
@@ -45,5 +48,5 @@ def place_clusters(
             RoadUserClass.CYCLIST if shapes.riding[row] > SURE_OF_CLASS else RoadUserClass.UNKNOWN,
             mask,
         )
-        for row in np.flatnonzero((scores > MIN_SCORE) & (boxed | ~taken[shapes.peaks]))
+        for row in np.flatnonzero(kept)
     ]

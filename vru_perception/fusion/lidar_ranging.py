@@ -17,6 +17,8 @@ TRUNK_FROM_HEIGHT = 0.45
 # How far along the line of sight the returns of one person, bicycle included, may lie.
 BODY_REACH_M = 0.9
 TRUNK_REACH_M = 0.45
+# The upper part of a rider's box also holds the handlebar and the saddle.
+RIDER_STD_M = 0.13
 MIN_FIT = 0.03
 # The detector's working threshold, as the detection stage scales it.
 STRONG_SCORE = 0.5
@@ -134,6 +136,7 @@ def _best_fit(
     (centre_m,), (covariance_m2,) = body_centres(
         trunk_m[None], used.sum(keepdims=True), statures_m[[best]], lidar.origin_m
     )
+    covariance_m2 += rays.riding[index] * RIDER_STD_M**2 * np.eye(2)
     centre_m = np.append(centre_m, ground_z_m[best] + statures_m[best] / 2)
     height_m, share = float(statures_m[best]), float(shares[best])
     return Ranged(centre_m, covariance_m2, height_m, inside[on_body[best]], share)

@@ -65,5 +65,6 @@ def _one_per_body(positions_m: Array, is_long: Array) -> Array:
     """Of two peaks on one body, the later goes."""
     first, later = KDTree(positions_m).query_pairs(SAME_LONG_BODY_M, output_type="ndarray").T
     gaps_m = np.hypot(*(positions_m[first] - positions_m[later]).T)
-    doubled = later[(gaps_m < SAME_BODY_M) | (is_long[first] & is_long[later])]
+    reaches_m = np.where(is_long, SAME_LONG_BODY_M, SAME_BODY_M)
+    doubled = later[gaps_m < (reaches_m[first] + reaches_m[later]) / 2]
     return np.setdiff1d(np.arange(len(positions_m)), doubled)
