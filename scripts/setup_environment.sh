@@ -35,7 +35,7 @@ unpack_runtime() {
 }
 
 mkdir -p "$ROS_DIR"
-packages=(--editable ".[simulate,dev]" colcon-core colcon-ros colcon-bash "setuptools<80")
+packages=(--editable ".[simulate,eval,dev]" colcon-core colcon-ros colcon-bash "setuptools<80")
 if ros_is_sourced; then
   # ROS's compiled modules fit one interpreter and the NumPy that they were built with.
   for python in python3 /usr/bin/python3 ""; do
@@ -64,3 +64,5 @@ source "$ROS_DIR/install/local_setup.bash"
 END
 # Compiled now: eight processes that each compile SciPy take half a minute to start.
 uv pip install --quiet --compile-bytecode --python .venv "${packages[@]}"
+# Its own requirements would bring a second OpenCV; the extra `eval` holds what it imports.
+uv pip install --quiet --no-deps --python .venv trackeval
