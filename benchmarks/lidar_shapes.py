@@ -9,12 +9,16 @@ from street_scans import put, scan_of
 
 from vru_perception.cli.table import format_table
 from vru_perception.detection.clusters import find_clusters
-from vru_perception.fusion.shapes import ClusterShapes
+from vru_perception.fusion.cluster_sightings import SHAPE_ONLY_SCORE, STREET_ODDS
+from vru_perception.fusion.shapes import ClusterShapes, reweighed
+from vru_perception.settings import TrackingSettings
 from vru_perception.simulation.bodies import BODIES
 from vru_perception.simulation.clutter import CLUTTER
 
 PLACES_M = np.array([(8, -5), (11, -3), (14, -0.5), (10, 2), (12, 5.5), (7, 5.5)])
-SCANS, BEAMS, MIN_LIKENESS = 5, (16, 32, 64), 0.45
+SCANS, BEAMS = 5, (16, 32, 64)
+# What a shape that stands still needs to be published.
+MIN_LIKENESS = reweighed(TrackingSettings().min_existence / SHAPE_ONLY_SCORE, 1 / STREET_ODDS)
 
 
 def taken_for_people(make, beams):

@@ -9,7 +9,7 @@ from synthetic_rig import pose
 from vru_perception.clock import to_ns
 from vru_perception.intent import forecast
 from vru_perception.intent.corridor import Corridor
-from vru_perception.intent.scene import State
+from vru_perception.intent.scene import MotionState, State
 from vru_perception.intent.stage import IntentStage
 from vru_perception.intent.watchdog import Watchdog
 from vru_perception.sensors.sets import (
@@ -139,6 +139,16 @@ def test_sampled_paths_have_the_published_spread(seed):
         np.testing.assert_allclose(np.cov(points_m.T, bias=True), spreads_m2[0, step], atol=1e-9)
         beyond = (points_m[:, 0] > means_m[0, step, 0] + np.sqrt(spreads_m2[0, step, 0, 0])).mean()
         assert beyond == pytest.approx(norm.sf(1), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("vx", "variance", "expected"),
+    [(0, 0.01, MotionState.WAITING), (1.4, 0.01, MotionState.MOVING), (0, 25, MotionState.UNKNOWN)],
+)
+def test_a_vague_velocity_is_not_called_motion(vx, variance, expected):
+    person = tracks(10, 5, vx=vx)
+    person.covariances[0, 2:, 2:] = variance * np.eye(2)
+    assert new_stage().process(person).road_users[0].motion_state == expected
 
 
 def test_cut_objects_are_said_to_be_cut():

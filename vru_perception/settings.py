@@ -125,7 +125,7 @@ class DetectionSettings(_Section):
 
 class TrackingSettings(_Section):
     max_unseen_s: Number = Field(default=2.5, gt=0, le=10)
-    min_existence: Number = Field(default=0.4, ge=0, lt=1)
+    min_existence: Number = Field(default=0.5, ge=0, lt=1)
 
 
 class IntentSettings(_Section):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from vru_perception.arrays import Array
 from vru_perception.detection.boxes import Boxes
@@ -58,16 +59,16 @@ class PeopleFinder:
                 "choose late or pixel, or train one on pairs."
             )
         self.fusion: str = settings.pair_fusion or ("network" if takes_pairs else "late")
-        # Models' scores differ in meaning, so each one's working threshold is moved to one place.
+        # Models' scores differ in meaning, so each one's working threshold is moved to even odds.
         own_score = float(np.clip(self.detector.info.recommended_min_score, 0.01, 0.99))
-        self._own_scale, self._common_scale = [0, own_score, 1], [0, STRONG_SCORE, 1]
+        self._shift_log_odds = float(logit(STRONG_SCORE) - logit(own_score))
         self.min_score = float(self._common(settings.min_score or own_score))
 
     def find(self, shots: Sequence[Shot], min_score: float, fusion: str = "") -> list[Found]:
         """Scores are on the common scale. All the images share runs of the model."""
         inputs = [self._inputs(shot, fusion or self.fusion) for shot in shots]
         # Two hints may add up to a person.
-        floor = float(np.interp(min(min_score, HINT_SCORE), self._common_scale, self._own_scale))
+        floor = float(expit(logit(min(min_score, HINT_SCORE)) - self._shift_log_odds))
         results = iter(self.detector.detect([each for shot in inputs for each in shot], floor))
         every = []
         for shot, given in zip(shots, inputs, strict=True):
@@ -94,7 +95,7 @@ class PeopleFinder:
         return Boxes(boxes.xyxy_px, scores, boxes.classes).scaled(scale)
 
     def _common(self, scores: Array | float) -> Array:
-        return np.asarray(np.interp(scores, self._own_scale, self._common_scale))
+        return np.asarray(expit(logit(np.clip(scores, 0, 1)) + self._shift_log_odds))
 
 
 def fuse_late(pair: Shot, visible: Boxes, thermal: Boxes) -> Found:

@@ -2,15 +2,20 @@
 
 import numpy as np
 
+from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.detections import Detections, LidarClusters
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.observations import Sighting
 from vru_perception.fusion.shapes import SAME_BODY_M, ClusterShapes, reweighed
 from vru_perception.geometry import invert, transform
+from vru_perception.sensors.sets import CameraView
 
 # Shape alone is never proof: some posts and bushes share it.
 SHAPE_ONLY_SCORE = 0.9
+# The classifier learnt from frames picked for their people, 2.1 in each. KITTI's tuning drives have
+# 0.43, so on a street its odds are a fifth.
+STREET_ODDS = 0.2
 # The share of people in a camera's view that it does not box: in glare, in the dark, half hidden.
 CAMERA_MISS_RATE = 0.15
 # Under this a shape could not keep even a known track alive.
@@ -18,16 +23,22 @@ MIN_SCORE = 0.15
 SURE_OF_CLASS = 0.9
 
 
+def odds_if_unboxed(positions_m: Array, views: list[CameraView]) -> Array:
+    """What it does to the odds of a person at each place that no camera has a box there."""
+    watched = np.zeros(len(positions_m), bool)
+    for view in views:
+        watched |= view.model.project(transform(invert(view.pose), positions_m))[1]
+    return np.where(watched, CAMERA_MISS_RATE, 1)
+
+
 def place_clusters(
     detections: Detections, lidar: LidarClusters, shapes: ClusterShapes, claimed: list[Ranged]
 ) -> list[Sighting]:
     """The shape of a boxed body is kept, so that merging can count their agreement."""
     middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
-    watched = np.zeros(len(middles_m), bool)
-    for camera in detections.cameras:
-        camera_from_base = invert(camera.view.pose) @ detections.context.ego.pose
-        watched |= camera.view.model.project(transform(camera_from_base, middles_m))[1]
-    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, np.where(watched, CAMERA_MISS_RATE, 1))
+    in_frame_m = transform(detections.context.ego.pose, middles_m)
+    odds = odds_if_unboxed(in_frame_m, [camera.view for camera in detections.cameras])
+    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, STREET_ODDS * odds)
 
     taken = np.zeros(len(lidar.labels), bool)
     boxed, backed = np.zeros((2, len(middles_m)), bool)

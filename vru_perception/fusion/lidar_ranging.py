@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vru_perception.arrays import Array
-from vru_perception.detection.detections import CameraBoxes, LidarClusters
+from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, LidarClusters
 from vru_perception.fusion import body_sizes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.geometry import invert, transform
@@ -20,8 +20,6 @@ TRUNK_REACH_M = 0.45
 # The upper part of a rider's box also holds the handlebar and the saddle.
 RIDER_STD_M = 0.13
 MIN_FIT = 0.03
-# The detector's working threshold, as the detection stage scales it.
-STRONG_SCORE = 0.5
 
 
 @dataclass(frozen=True)

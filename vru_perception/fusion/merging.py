@@ -8,7 +8,7 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.assignment import best_pairs, match_positions
 from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE
+from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE, odds_if_unboxed
 from vru_perception.fusion.observations import Sighting
 from vru_perception.fusion.shapes import reweighed
 from vru_perception.geometry import invert, transform
@@ -45,10 +45,7 @@ def merge(known: list[Sighting], new: list[Sighting], view: CameraView) -> list[
 def lower_if_watched(bodies: Sequence[Sighting], views: list[CameraView]) -> list[Sighting]:
     """Gives each body the score that it has if no box turns out to show it."""
     positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
-    watched = np.zeros(len(bodies), bool)
-    for view in views:
-        watched |= view.model.project(transform(invert(view.pose), positions_m))[1]
-    scores = reweighed(np.array([b.score for b in bodies]), np.where(watched, CAMERA_MISS_RATE, 1))
+    scores = reweighed(np.array([b.score for b in bodies]), odds_if_unboxed(positions_m, views))
     return [replace(body, score=score) for body, score in zip(bodies, scores, strict=True)]
 
 

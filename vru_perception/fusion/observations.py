@@ -18,7 +18,6 @@ from vru_perception.arrays import (
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection import appearance
 from vru_perception.detection.detections import Appearances
-from vru_perception.geometry import rotation_2d
 from vru_perception.sensors.sets import SetContext
 
 # Length and width of a typical one; a single view does not measure them.
@@ -80,9 +79,3 @@ class Observations:
             np.array(boxes_px, np.float32).reshape(-1, 4),
             np.array([s.appearance for s in sightings], np.float32).reshape(-1, appearance.SIZE),
         )
-
-
-def ray_covariance(direction: Array, along_m: float, across_m: float) -> Array:
-    """From standard deviations along and across a line of sight."""
-    axes = rotation_2d(np.arctan2(direction[1], direction[0]))
-    return (axes * [along_m**2, across_m**2]) @ axes.T

@@ -17,6 +17,7 @@ from vru_perception.tracking.tracks import Tracks
 
 # Slower than any walk, and above the jitter of a standing person's track.
 MOVING_MPS = 0.6
+CLEARLY_MOVING_STDS = 2.0
 # Under this risk no conflict is foreseen, and it has no time.
 CONFLICT_RISK = 0.05
 
@@ -60,6 +61,7 @@ class IntentStage:
         road_users = []
         for row, cyclist in enumerate(tracks.cyclist_probability):
             conflicts_s = first_meeting_s[row, meets[row].any(axis=1)]
+            motion = _motion_state(moving[row], tracks.states[row], tracks.covariances[row])
             road_users.append(
                 RoadUser(
                     int(tracks.ids[row]),
@@ -72,7 +74,7 @@ class IntentStage:
                     tracks.sizes_m[row],
                     tracks.context.sensor_names(int(tracks.sensor_masks[row])),
                     int(tracks.last_seen_ns[row]),
-                    *_motion_state(moving[row], tracks.covariances[row], ego.known),
+                    *(motion if ego.known else (MotionState.UNKNOWN, nan)),
                     [Path(1.0, forecast.STEP_S, means_m[row], spreads_m2[row])],
                     crossing[row],
                     risk[row],
@@ -83,12 +85,12 @@ class IntentStage:
         return road_users
 
 
-def _motion_state(moving: float, covariance: Array, ego_known: bool) -> tuple[MotionState, float]:
-    # A vague velocity is mostly large, which says nothing about the person.
-    vague = np.trace(covariance[2:, 2:]) > 4 * MOVING_MPS**2 and moving < 0.98
-    if not ego_known or vague:
-        return MotionState.UNKNOWN, nan
-    return (MotionState.MOVING, moving) if moving > 0.7 else (MotionState.WAITING, 1 - moving)
+def _motion_state(moving: float, state: Array, covariance: Array) -> tuple[MotionState, float]:
+    if moving <= 0.5:
+        return MotionState.WAITING, 1 - moving
+    # Most samples of a vague velocity are fast, which says nothing about the person.
+    clear = state[2:] @ np.linalg.solve(covariance[2:, 2:], state[2:]) > CLEARLY_MOVING_STDS**2
+    return (MotionState.MOVING, moving) if clear else (MotionState.UNKNOWN, nan)
 
 
 def _state(tracks: Tracks) -> tuple[State, str]:

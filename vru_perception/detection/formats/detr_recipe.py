@@ -15,7 +15,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 MIN_LONG_SIDE_PX = 640
 DEFAULT_MAX_LONG_SIDE_PX = 1333
 # Softmax scores crowd near 1. The first is from KITTI training frames; the second is not tuned.
-SOFTMAX_MIN_SCORE = 0.8
+SOFTMAX_MIN_SCORE = 0.9
 SIGMOID_MIN_SCORE = 0.4
 
 
