@@ -13,7 +13,9 @@ from vru_perception.training.detector.image_set import ImageSet
 from vru_perception.training.detector.outputs import Outputs
 from vru_perception.training.detector.user_folders import Content, read_folder
 
-SHIPPED_WEIGHTS = Path(__file__).parents[2] / "models" / "detector.safetensors"
+SHIPPED_WEIGHTS = Path(__file__).parents[1] / "models" / "detector.safetensors"
+# In place of a file: the hub's backbone, and nothing learnt from our training sets.
+IMAGENET = Path("imagenet")
 # Weights that already find people need only a nudge.
 FRESH_LEARNING_RATE, FINE_TUNING_LEARNING_RATE = 2e-3, 5e-4
 MAX_MINUTES = 100_000
@@ -38,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights",
         type=user_path,
         metavar="FILE",
-        help="safetensors to start from (default: the shipped ones, or for --public alone, none)",
+        help="safetensors, or `imagenet` (default: the shipped ones; for --public alone, imagenet)",
     )
     add("--minutes", type=float, default=60, help="training time in all (default: %(default)s)")
     add("--out", type=user_path, required=True, metavar="DIR")
@@ -56,7 +58,8 @@ def run(arguments: argparse.Namespace) -> None:
     own = _own_sets(arguments)
     sets = own + (public_sets.training_sets(arguments.public) if arguments.public else [])
     held_out = public_sets.held_out_sets(arguments.public) if arguments.public else {}
-    weights = arguments.weights or (SHIPPED_WEIGHTS if own else None)
+    weights = arguments.weights or (SHIPPED_WEIGHTS if own else IMAGENET)
+    weights = None if weights == IMAGENET else weights
     teacher = exported_model_path(DEFAULT_HUB_MODEL)
     if arguments.public and not teacher.exists():
         raise UserError(

@@ -42,11 +42,7 @@ def quantise(float_path: Path, examples: Iterable[Array], path: Path) -> None:
             # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={
-                # The mean of each image's extremes, so that a rare spike does not coarsen the rest.
-                "CalibMovingAverage": True,
-                "TensorQuantOverrides": {normalised: [as_bytes]},
-            },
+            extra_options={"TensorQuantOverrides": {normalised: [as_bytes]}},
         )
     model = onnx.load(path)
     _read_bytes_directly(model.graph, normalised)

@@ -23,7 +23,7 @@ from vru_perception.training.detector.weights import save_weights
 MINING_AT = (0.35, 0.6)
 # For each search, shared among the sets: a few minutes' work at most.
 MINED_IMAGES = 2800
-QUANTISATION_EXAMPLES = 64
+QUANTISATION_EXAMPLES = 32
 
 
 def fill_gaps(sets: Sequence[ImageSet], teacher_path: Path, outputs: Outputs) -> list[ImageSet]:
