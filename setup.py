@@ -13,7 +13,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={
-        PACKAGE: ["models/*.npz"],
+        PACKAGE: ["models/*"],
         f"{PACKAGE}.messages": ["definitions/*.msg"],
         f"{PACKAGE}.viz": ["*.html"],
     },

@@ -24,7 +24,7 @@ from vru_perception.tracking.stage import TrackingStage
 # Each may import only those before it.
 LAYERS = (
     "sensors detection fusion tracking intent pipeline messages viz bags nodes simulation "
-    "evaluation training cli"
+    "datasets evaluation training cli"
 )
 ROS = {
     "rclpy",

@@ -5,12 +5,7 @@ import numpy as np
 import pytest
 
 from vru_perception.cli import train
-from vru_perception.detection.boxes import Boxes
-from vru_perception.errors import UserError
-from vru_perception.sensors.pixels import to_8bit
-from vru_perception.training.detector import relabelling
-from vru_perception.training.detector.images import decode
-from vru_perception.training.detector.labels import (
+from vru_perception.datasets.labels import (
     CYCLIST,
     IGNORED,
     LOOKALIKE,
@@ -19,8 +14,13 @@ from vru_perception.training.detector.labels import (
     Labels,
     from_class_mask,
 )
+from vru_perception.datasets.user_folders import read_folder
+from vru_perception.detection.boxes import Boxes
+from vru_perception.errors import UserError
+from vru_perception.sensors.pixels import to_8bit
+from vru_perception.training.detector import relabelling
+from vru_perception.training.detector.images import decode
 from vru_perception.training.detector.public_sets import training_sets
-from vru_perception.training.detector.user_folders import read_folder
 
 WALKER = "0 0.1 0.5 0.1 0.6\n"
 

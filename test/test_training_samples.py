@@ -3,12 +3,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from vru_perception.detection.boxes import corners, pairwise_iou
-from vru_perception.evaluation.box_metrics import ImageMatches
-from vru_perception.training.detector.assignment import CELLS_PER_PERSON, assign
-from vru_perception.training.detector.image_set import ImageSet
-from vru_perception.training.detector.images import Picture
-from vru_perception.training.detector.labels import (
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.labels import (
     CYCLIST,
     IGNORED,
     LOOKALIKE,
@@ -16,6 +12,10 @@ from vru_perception.training.detector.labels import (
     LabelledImage,
     Labels,
 )
+from vru_perception.detection.boxes import corners, pairwise_iou
+from vru_perception.evaluation.box_metrics import ImageMatches
+from vru_perception.training.detector.assignment import CELLS_PER_PERSON, assign
+from vru_perception.training.detector.images import Picture
 from vru_perception.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
 from vru_perception.training.detector.pasting import Cutout, paste
 from vru_perception.training.detector.tiles import cut_tile

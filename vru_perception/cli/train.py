@@ -1,17 +1,18 @@
-"""`vru-perception train detector`."""
+"""`vru-perception train`, and its subcommand for the detector."""
 
 import argparse
 import json
 import sys
 from pathlib import Path
 
+from vru_perception.cli import train_clusters
 from vru_perception.cli.export_environment import require_export_environment
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.user_folders import Content, read_folder
 from vru_perception.errors import UserError
 from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, user_path
 from vru_perception.training.detector import public_sets
-from vru_perception.training.detector.image_set import ImageSet
 from vru_perception.training.detector.outputs import Outputs
-from vru_perception.training.detector.user_folders import Content, read_folder
 
 SHIPPED_WEIGHTS = Path(__file__).parents[1] / "models" / "detector.safetensors"
 # In place of a file: the hub's backbone, and nothing learnt from our training sets.
@@ -30,6 +31,9 @@ FOLDER_OPTIONS: dict[Content, str] = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     summary = "train or fine-tune the pedestrian and cyclist detector"
     models = parser.add_subparsers(required=True, metavar="MODEL")
+    clusters = models.add_parser("clusters", help="train the LiDAR's classifier of shapes")
+    train_clusters.add_arguments(clusters)
+    clusters.set_defaults(run=train_clusters.run)
     detector = models.add_parser("detector", help=summary, description=summary)
     add = detector.add_argument
     add("--public", type=user_path, metavar="DIR", help="the public sets of docs/training.md")

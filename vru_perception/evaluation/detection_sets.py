@@ -10,10 +10,10 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.bags.image_files import FilePair, is_image, pair_files
+from vru_perception.datasets import labels
+from vru_perception.datasets.labels import BICYCLE, CYCLIST, IGNORED, PEDESTRIAN, Labels
+from vru_perception.datasets.user_folders import VALIDATION_FOLDERS, yolo_kinds
 from vru_perception.errors import UserError
-from vru_perception.training.detector import labels
-from vru_perception.training.detector.labels import BICYCLE, CYCLIST, IGNORED, PEDESTRIAN, Labels
-from vru_perception.training.detector.user_folders import VALIDATION_FOLDERS, _yolo_kinds
 
 IMAGE_FOLDERS = {"image_2", "images", "visible", "thermal"}
 # As in COCO and MSRS, for a folder without data.yaml.
@@ -67,7 +67,7 @@ def read_samples(folder: Path, thermal: bool = False) -> list[Sample]:
     splits = (
         [p for p in labelled if names & {*p.parts}] for names in ({"test"}, VALIDATION_FOLDERS)
     )
-    kinds = _yolo_kinds(folder) if (folder / "data.yaml").exists() else USUAL_KINDS
+    kinds = yolo_kinds(folder) if (folder / "data.yaml").exists() else USUAL_KINDS
     samples = []
     for place in next(filter(None, splits), labelled):
         for files in pair_files(*found[place]):
@@ -82,11 +82,11 @@ def read_samples(folder: Path, thermal: bool = False) -> list[Sample]:
 
 def _kitti_truth(path: Path) -> Callable[[int, int], dict[str, Truth]]:
     names, rows = [], []
-    for number, words in labels._lines(path):
+    for number, words in labels.read_lines(path):
         if len(words) < 8:
             raise UserError(f"{path}, line {number}, has too few fields for a KITTI label.")
         names.append(words[0])
-        rows.append(labels._numbers(words[1:8], path, number))
+        rows.append(labels.read_numbers(words[1:8], path, number))
     values = np.reshape(rows, (-1, 7))
     kinds = np.array([labels.KITTI_KINDS.get(name, -1) for name in names])
     is_hard = (values[:, 0] > MAX_TRUNCATION) | (values[:, 1] > MAX_OCCLUSION)

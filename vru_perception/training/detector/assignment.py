@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.datasets.labels import IGNORED, Labels
 from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.training.detector.labels import IGNORED, Labels
 
 CELLS_PER_PERSON = 8
 # Overlap counts for far more than score, which is noise early in training.

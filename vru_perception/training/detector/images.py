@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.datasets.labels import LabelledImage, Labels
 from vru_perception.errors import UserError
 from vru_perception.sensors.pixels import to_8bit
-from vru_perception.training.detector.labels import LabelledImage, Labels
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset
 
 from vru_perception.arrays import Array
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.labels import Labels
 from vru_perception.errors import UserError
-from vru_perception.training.detector.image_set import ImageSet
-from vru_perception.training.detector.labels import Labels
 from vru_perception.training.detector.loss import losses
 from vru_perception.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
 from vru_perception.training.detector.network import Network

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from vru_perception.datasets.labels import CYCLIST, UNKNOWN, Labels
 from vru_perception.training.detector.assignment import assign
-from vru_perception.training.detector.labels import CYCLIST, UNKNOWN, Labels
 from vru_perception.training.detector.network import Guesses
 
 BOX_WEIGHT, RIDING_WEIGHT = 1.2, 0.4

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from vru_perception.arrays import Array
-from vru_perception.detection.boxes import sizes
-from vru_perception.training.detector.image_set import ImageSet
-from vru_perception.training.detector.images import Picture, PictureCache, decode
-from vru_perception.training.detector.labels import (
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.labels import (
     BICYCLE,
     CYCLIST,
     LOOKALIKE,
@@ -21,6 +19,8 @@ from vru_perception.training.detector.labels import (
     LabelledImage,
     Labels,
 )
+from vru_perception.detection.boxes import sizes
+from vru_perception.training.detector.images import Picture, PictureCache, decode
 from vru_perception.training.detector.pasting import cutouts_of, paste
 from vru_perception.training.detector.photometry import vary
 from vru_perception.training.detector.tiles import cut_tile

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from vru_perception.arrays import Array
+from vru_perception.datasets.labels import CYCLIST, IGNORED, PEDESTRIAN, Labels
 from vru_perception.evaluation.box_metrics import shares_inside
 from vru_perception.training.detector.images import Picture
-from vru_perception.training.detector.labels import CYCLIST, IGNORED, PEDESTRIAN, Labels
 from vru_perception.training.detector.tiles import MIN_AIMED_HEIGHT_PX, log_uniform, resized
 
 MIN_CUTOUT_HEIGHT_PX = 54

@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from vru_perception.errors import UserError
-from vru_perception.training.detector.image_set import ImageSet
-from vru_perception.training.detector.labels import (
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.labels import (
     BICYCLE,
     PEDESTRIAN,
     UNKNOWN,
@@ -19,7 +18,8 @@ from vru_perception.training.detector.labels import (
     read_voc,
     read_yolo,
 )
-from vru_perception.training.detector.user_folders import beside
+from vru_perception.datasets.user_folders import beside
+from vru_perception.errors import UserError
 
 PERSON_AND_BICYCLE = {0: PEDESTRIAN, 1: BICYCLE}
 HAZY_REPOSITORY = "pedestrian-detection-in-hazy-weather/dataset"

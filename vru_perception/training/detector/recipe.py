@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.labels import LabelledImage
 from vru_perception.detection.detector import Detector
 from vru_perception.training.detector import relabelling, validation
-from vru_perception.training.detector.image_set import ImageSet
-from vru_perception.training.detector.labels import LabelledImage
 from vru_perception.training.detector.loop import Training
 from vru_perception.training.detector.mosaics import Mosaics
 from vru_perception.training.detector.network import Network

@@ -8,18 +8,18 @@ import numpy as np
 from tqdm import tqdm
 
 from vru_perception.arrays import Array
-from vru_perception.detection.boxes import Boxes, pairwise_iou
-from vru_perception.detection.detector import Detector
-from vru_perception.evaluation.box_metrics import MIN_IOU, shares_inside
-from vru_perception.sensors.pixels import scale_down
-from vru_perception.training.detector.images import decode
-from vru_perception.training.detector.labels import (
+from vru_perception.datasets.labels import (
     IGNORED,
     LOOKALIKE,
     UNKNOWN,
     LabelledImage,
     Labels,
 )
+from vru_perception.detection.boxes import Boxes, pairwise_iou
+from vru_perception.detection.detector import Detector
+from vru_perception.evaluation.box_metrics import MIN_IOU, shares_inside
+from vru_perception.sensors.pixels import scale_down
+from vru_perception.training.detector.images import decode
 
 # DETR's scores crowd near 1; below this it is often wrong.
 TEACHER_SURE_SCORE = 0.93

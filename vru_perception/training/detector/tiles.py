@@ -5,9 +5,9 @@ import numpy as np
 from numpy.random import Generator
 
 from vru_perception.arrays import Array
+from vru_perception.datasets.labels import IGNORED, LOOKALIKE, Labels
 from vru_perception.detection.boxes import sizes
 from vru_perception.training.detector.images import Picture
-from vru_perception.training.detector.labels import IGNORED, LOOKALIKE, Labels
 
 # An adult at about 55 m through a typical lens. Smaller people are a few blurred pixels.
 MIN_AIMED_HEIGHT_PX = 24

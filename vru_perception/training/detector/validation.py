@@ -7,17 +7,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from vru_perception.detection.boxes import Boxes
-from vru_perception.detection.detector import Detector
-from vru_perception.evaluation.box_metrics import ImageMatches, curve_of, match_image
-from vru_perception.training.detector.images import decode
-from vru_perception.training.detector.labels import (
+from vru_perception.datasets.labels import (
     CYCLIST,
     IGNORED,
     PEDESTRIAN,
     LabelledImage,
     Labels,
 )
+from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.detector import Detector
+from vru_perception.evaluation.box_metrics import ImageMatches, curve_of, match_image
+from vru_perception.training.detector.images import decode
 
 MIN_SCORE = 0.01
 # With fewer right or wrong boxes than this, a fit would follow chance.

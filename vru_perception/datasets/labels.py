@@ -92,8 +92,8 @@ def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
     """Boxes or polygons. `kinds` maps the file's class numbers; others are background."""
     rows: list[tuple[int, Array]] = []
     outlines = {}
-    for number, words in _lines(path):
-        values = _numbers(words, path, number)
+    for number, words in read_lines(path):
+        values = read_numbers(words, path, number)
         if len(values) < 5 or len(values) % 2 == 0 or np.abs(values[1:]).max() > 2:
             raise UserError(
                 f"{path}, line {number}, is not a YOLO box or polygon in fractions of the image."
@@ -110,11 +110,11 @@ def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
 
 def read_kitti(path: Path) -> Labels:
     rows = []
-    for number, words in _lines(path):
+    for number, words in read_lines(path):
         if len(words) < 8:
             raise UserError(f"{path}, line {number}, has too few fields for a KITTI label.")
         if words[0] in KITTI_KINDS:
-            values = _numbers(words[2:8], path, number)
+            values = read_numbers(words[2:8], path, number)
             hidden = values[0] == KITTI_MOSTLY_HIDDEN
             rows.append((IGNORED if hidden else KITTI_KINDS[words[0]], values[2:]))
     return Labels.of(rows)
@@ -147,12 +147,12 @@ def from_class_mask(mask: Array, pedestrian_value: int, cyclist_value: int) -> L
     return replace(Labels.of(rows), outlines=outlines)
 
 
-def _lines(path: Path) -> list[tuple[int, list[str]]]:
+def read_lines(path: Path) -> list[tuple[int, list[str]]]:
     lines = path.read_text(errors="replace").splitlines()
     return [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
-def _numbers(words: list[str], path: Path, line_number: int) -> Array:
+def read_numbers(words: list[str], path: Path, line_number: int) -> Array:
     try:
         return np.asarray_chkfinite(words, np.float32)
     except ValueError:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from vru_perception.training.detector.labels import LabelledImage
+from vru_perception.datasets.labels import LabelledImage
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from typing import Literal
 
 import yaml
 
-from vru_perception.detection.candidates import ClassColumns
-from vru_perception.errors import UserError
-from vru_perception.training.detector.image_set import ImageSet
-from vru_perception.training.detector.labels import (
+from vru_perception.bags.image_files import is_image
+from vru_perception.datasets.image_set import ImageSet
+from vru_perception.datasets.labels import (
     BICYCLE,
     CYCLIST,
     PEDESTRIAN,
@@ -18,10 +17,11 @@ from vru_perception.training.detector.labels import (
     read_kitti,
     read_yolo,
 )
+from vru_perception.detection.candidates import ClassColumns
+from vru_perception.errors import UserError
 
 Content = Literal["camera", "thermal", "pairs"]
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 VALIDATION_FOLDERS = {"val", "valid", "validation"}
 # Taken from the end by name and not at random, since neighbouring frames are alike.
 VALIDATION_SHARE = 0.1
@@ -29,11 +29,7 @@ VALIDATION_SHARE = 0.1
 
 def read_folder(folder: Path, content: Content) -> ImageSet:
     """Images in a `test` folder are left alone."""
-    paths = sorted(
-        path.relative_to(folder)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-    )
+    paths = sorted(path.relative_to(folder) for path in folder.rglob("*") if is_image(path))
     is_kitti = any("image_2" in path.parts for path in paths)
     images_name, labels_name = ("image_2", "label_2") if is_kitti else ("images", "labels")
     paths = [
@@ -45,7 +41,7 @@ def read_folder(folder: Path, content: Content) -> ImageSet:
         raise UserError(
             f"{folder} has no images in an `images` (YOLO) or `image_2` (KITTI) folder."
         )
-    kinds = {} if is_kitti else _yolo_kinds(folder)
+    kinds = {} if is_kitti else yolo_kinds(folder)
 
     def labelled(path: Path) -> LabelledImage:
         label = folder / beside(path, images_name, labels_name).with_suffix(".txt")
@@ -74,7 +70,7 @@ def beside(path: Path, folder_name: str, other_name: str) -> Path:
     return Path(*parts)
 
 
-def _yolo_kinds(folder: Path) -> dict[int, int]:
+def yolo_kinds(folder: Path) -> dict[int, int]:
     path = folder / "data.yaml"
     try:
         names = yaml.safe_load(path.read_bytes())["names"]

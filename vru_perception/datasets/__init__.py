@@ -1,0 +1,1 @@
+"""Labelled images on disk, as training and evaluation both read them."""
