@@ -115,3 +115,12 @@ def test_exported_detr_finds_the_large_pedestrians_in_real_images(dataset):
             (found,) = detector.detect([image], detector.info.recommended_min_score)
             overlaps.extend(pairwise_iou(np.array(large), found.xyxy_px).max(axis=1, initial=0))
     assert min(overlaps) > 0.5
+
+
+def test_asking_again_for_the_default_model_keeps_it(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    path = tmp_path / "vru_perception/models/detr-resnet-50.onnx"
+    path.parent.mkdir(parents=True)
+    path.write_text("earlier")
+    code, printed, _ = command("models", "export", "facebook/detr-resnet-50")
+    assert (code, "already exported" in printed, path.read_text()) == (0, True, "earlier")

@@ -31,6 +31,10 @@ def run(arguments: argparse.Namespace) -> None:
     if out.is_dir():
         raise UserError(f"{out} is a folder; give --out the name of a file.")
     if out.exists() and not arguments.force:
+        # Set-up has usually made this one, and asking for it again is no mistake.
+        if name == DEFAULT_HUB_MODEL and not (arguments.out or arguments.fp16):
+            print(f"{name} is already exported to {out}; add --force to export it again.")
+            return
         raise UserError(f"{out} exists; add --force to replace it.")
     options = [f"--out={out}", *["--force"] * arguments.force, *["--fp16"] * arguments.fp16]
     require_export_environment(["models", "export", *options, "--", name])
