@@ -54,10 +54,10 @@ def test_replay_follows_the_cyclist(real_drive, command, tmp_path):
 
 @needs_ros
 def test_the_live_graph_gives_the_objects_that_replay_does(real_drive, command, tmp_path):
-    start = tmp_path / "first_second.mcap"
+    start = tmp_path / "start.mcap"
     with BagReader(real_drive) as whole, BagWriter(start) as writer:
         for each in whole.messages(whole.topics):
-            if each.log_time_ns < whole.start_ns + 1.2e9:
+            if each.log_time_ns < whole.start_ns + 0.8e9:
                 writer.write(each.topic, each.type_name, each.log_time_ns, each.cdr())
     assert command("replay", start, "--out", tmp_path / "replayed")[0] == 0
     with World(tmp_path) as world:

@@ -56,6 +56,8 @@ def _run(name: str, stop: list[int]) -> None:
         while not (stop or node.finished or (launch_pid and os.getppid() != launch_pid)):
             executor.spin_once()
     finally:
+        # Left to the garbage collector, the executor may be torn down in the wrong order.
+        executor.shutdown()
         node.close()
         node.destroy_node()
         rclpy.shutdown()
