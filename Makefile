@@ -7,7 +7,7 @@ SHELL := bash
 IN_ROS := source .cache/ros/setup.bash &&
 SOURCES := $(shell find vru_perception launch config rviz setup.cfg -type f -not -name '*.pyc')
 # Playback speed of the demo: slow enough for the default model on two cores.
-RATE ?= 0.1
+RATE ?= 0.06
 export BAG CONFIG RATE
 
 setup: .cache/done/package .cache/done/model

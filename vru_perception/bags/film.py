@@ -31,7 +31,7 @@ def make_film(recording: Path, vehicle: VehicleSettings, video: Path, picture: P
                 codec = cv2.VideoWriter.fourcc(*"mp4v")
                 writer = cv2.VideoWriter(str(video), codec, FRAME_RATE_HZ, sheet.shape[1::-1])
             writer.write(sheet)
-            tension = sum(1 + 2 * user.warning + user.risk for user in objects.objects)
+            tension = max((1 + user.warning + user.risk for user in objects.objects), default=0)
             if tension >= best:
                 tensest, best = sheet, tension
     if writer is None:
