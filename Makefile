@@ -18,7 +18,7 @@ demo: setup
 test: setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
+	env -u PYTHONPATH .venv/bin/mypy  # rclpy's own annotations are wrong in places
 	$(IN_ROS) .venv/bin/pytest
 
 .cache/done/environment: setup.py scripts/setup_environment.sh scripts/common.sh
