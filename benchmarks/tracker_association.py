@@ -155,6 +155,8 @@ class Reference:
             zeros,
             zeros,
             rows,
+            zeros + np.nan,
+            zeros + np.nan,
         )
 
 

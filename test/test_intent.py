@@ -40,6 +40,10 @@ def tracks(x, y, vx=0.0, vy=0.0, speed=10.0, yaw_rate=0.0, **context):
         cyclist_probability=[0.1],
         last_seen_ns=[0],
         sensor_masks=[1],
+        observation_rows=[0],
+        facing_rad=[np.nan],
+        facing_std_rad=[np.nan],
+        postures=[],
     )
 
 

@@ -14,7 +14,7 @@ from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
 from vru_perception.classes import RoadUserClass
 from vru_perception.config import from_parameters
-from vru_perception.intent.scene import MotionState, State
+from vru_perception.intent.scene import HeadDirection, MotionState, State
 from vru_perception.messages.stages import read_stage, stage_fields, stage_type_name
 from vru_perception.messages.typestore import deserialize, serialize, typestore
 from vru_perception.pipeline import Pipeline
@@ -67,6 +67,7 @@ def test_only_the_nodes_import_ros():
     ("message", "prefix", "values"),
     [
         ("RoadUser", "CLASS_", RoadUserClass),
+        ("RoadUser", "HEAD_", HeadDirection),
         ("RoadUser", "MOTION_", MotionState),
         ("RoadUserArray", "STATE_", State),
         ("SensorHealth", "KIND_", SensorKind),

@@ -17,6 +17,7 @@ Matrices2 = Annotated[Array, np.float64, (-1, 2, 2)]
 Matrices4 = Annotated[Array, np.float64, (-1, 4, 4)]
 Points = Annotated[Array, np.float32, (-1, 3)]
 PixelBoxes = Annotated[Array, np.float32, (-1, 4)]
+Keypoints = Annotated[Array, np.float32, (-1, 3)]  # x px, y px, confidence
 Classes = Annotated[Array, np.uint8, (-1,)]
 Labels = Annotated[Array, np.int32, (-1,)]
 Stamps = Annotated[Array, np.int64, (-1,)]

@@ -9,6 +9,7 @@ from vru_perception.arrays import (
     Array,
     Classes,
     Floats,
+    Keypoints,
     Matrices2,
     PixelBoxes,
     Stamps,
@@ -27,6 +28,17 @@ FOOTPRINT_M = {
     RoadUserClass.CYCLIST: (1.75, 0.6),
 }
 _NO_BOX = np.full(4, np.nan)
+
+
+@dataclass(frozen=True)
+class Posture:
+    """How one person stood in one image. Has the fields of the message of the same name."""
+
+    observation_row: int
+    camera: str
+    facing_harmonics: Floats
+    head_yaw_rad: float
+    keypoints: Keypoints
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from math import nan
 
 import numpy as np
 
@@ -23,6 +24,12 @@ class MotionState(IntEnum):
     STARTING = 2
     MOVING = 3
     STOPPING = 4
+
+
+class HeadDirection(IntEnum):
+    UNKNOWN = 0
+    TOWARDS_CAR = 1
+    AWAY_FROM_CAR = 2
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,13 @@ class RoadUser:
     risk: float
     time_to_conflict_s: float
     warning: bool
+    facing_rad: float = nan
+    facing_std_rad: float = nan
+    head_direction: HeadDirection = HeadDirection.UNKNOWN
+    head_yaw_rad: float = nan
+    keypoints_camera: str = ""
+    # x and y in that camera's source pixels, and a confidence: 17 rows in COCO order, or none.
+    keypoints: Array = field(default_factory=lambda: np.zeros((0, 3), np.float32))
 
 
 @dataclass(frozen=True)

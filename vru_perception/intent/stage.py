@@ -10,6 +10,7 @@ from vru_perception.clock import to_ns
 from vru_perception.geometry import transform
 from vru_perception.intent import forecast
 from vru_perception.intent.corridor import Corridor
+from vru_perception.intent.posture import posture_fields
 from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene, State
 from vru_perception.sensors.sets import SensorStatus
 from vru_perception.settings import IntentSettings, VehicleSettings
@@ -80,6 +81,7 @@ class IntentStage:
                     risk[row],
                     float(np.median(conflicts_s)) if risk[row] >= CONFLICT_RISK else inf,
                     bool(warning[row]),
+                    **posture_fields(tracks, row),
                 )
             )
         return road_users

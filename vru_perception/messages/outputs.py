@@ -121,9 +121,15 @@ def _road_user_fields(user: RoadUser) -> Fields:
         "size": xyz_fields(user.size_m),
         "seen_by": user.seen_by,
         "last_seen": time_fields(user.last_seen_ns),
-        "facing_rad": nan,
-        "facing_std_rad": nan,
-        "head_yaw_rad": nan,
+        "facing_rad": user.facing_rad,
+        "facing_std_rad": user.facing_std_rad,
+        "head_direction": user.head_direction,
+        "head_yaw_rad": user.head_yaw_rad,
+        "keypoints_camera": user.keypoints_camera,
+        "keypoints": [
+            {"x_px": x_px, "y_px": y_px, "confidence": confidence}
+            for x_px, y_px, confidence in user.keypoints.tolist()
+        ],
         "motion_state": user.motion_state,
         "motion_state_probability": user.motion_state_probability,
         "paths": [_path_fields(path) for path in user.paths],

@@ -93,6 +93,7 @@ class TrackingStage:
             tracks.last_seen_ns[rows],
             tracks.sensor_masks[rows],
             tracks.observation_rows[rows],
+            *np.full((2, len(rows)), np.nan),
         )
 
     def _ids(self, tracks: TrackTable, rows: Array) -> Array:

@@ -1,8 +1,9 @@
 """What the tracking stage passes on. It has the fields of the message of the same name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vru_perception.arrays import Floats, Labels, Matrices4, Stamps, Unsigned, Vectors3, Vectors4
+from vru_perception.fusion.observations import Posture
 from vru_perception.sensors.sets import SetContext
 
 
@@ -20,3 +21,6 @@ class Tracks:
     last_seen_ns: Stamps
     sensor_masks: Unsigned
     observation_rows: Labels
+    facing_rad: Floats  # NaN if unknown
+    facing_std_rad: Floats
+    postures: list[Posture] = field(default_factory=list)

@@ -11,3 +11,6 @@ float64[] cyclist_probability   # 0..1
 int64[] last_seen_ns
 uint64[] sensor_masks           # bit i: context.sensors[i] saw it in this set
 int32[] observation_rows        # its row in this set's Observations; -1 if unseen
+float64[] facing_rad            # yaw of the chest; NaN if unknown
+float64[] facing_std_rad
+Posture[] postures              # of those who were posed in this set
