@@ -102,7 +102,9 @@ def test_a_killed_node_is_restarted(car, name):
     planner.diagnostic(f"{name}: stage", lambda values: float(values["rate_hz"]) > 0)
     (after,) = planner.next_objects(is_well)
     if name == "tracking":
-        assert State.INITIALISING in {m["state"] for m in planner.on("/vru/objects", since)}
+        # Its first sets may be sent before DDS has found the new node, so not all of them arrive.
+        claims = [m for m in planner.on("/vru/objects", since) if m["state"] == State.OK]
+        assert all(message["objects"] for message in claims)
         assert min(ids(after)) > max(earlier_ids)
 
 
