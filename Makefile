@@ -5,17 +5,17 @@ SHELL := bash
 .PHONY: setup demo test
 
 IN_ROS := source .cache/ros/setup.bash &&
-SOURCES := $(shell find vru_perception launch config rviz setup.cfg -type f -not -name '*.pyc')
-# Playback speed of the demo: slow enough for the default model on two cores.
-RATE ?= 0.06
+SOURCES := $(shell find vru_perception models launch config rviz setup.cfg -type f -not -name '*.pyc')
+# Playback speed of the demo.
+RATE ?= 0.5
 export BAG CONFIG RATE
 
-setup: .cache/done/package .cache/done/model
+setup: .cache/done/package .cache/done/export
 
-demo: setup
+demo: .cache/done/package
 	@$(IN_ROS) exec .venv/bin/vru-perception demo $${BAG:+"$$BAG"} $${CONFIG:+--config "$$CONFIG"} --rate "$$RATE"
 
-test: setup
+test: setup .cache/done/hub_model
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	env -u PYTHONPATH .venv/bin/mypy  # rclpy's own annotations are wrong in places
@@ -33,7 +33,10 @@ test: setup
 	scripts/build_package.sh
 	@touch $@
 
-.cache/done/model: scripts/setup_export.sh | .cache/done/environment
+.cache/done/export: scripts/setup_export.sh | .cache/done/environment
 	scripts/setup_export.sh
+	@touch $@
+
+.cache/done/hub_model: .cache/done/export
 	.venv/bin/vru-perception models export facebook/detr-resnet-50 --force
 	@touch $@

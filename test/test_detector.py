@@ -137,7 +137,7 @@ def test_nan_from_the_model_is_not_an_empty_road(path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda p: None, "models export facebook/detr-resnet-50"),
+        (lambda p: None, "There is no model file"),
         (lambda p: p.write_bytes(b""), "damaged"),
         (lambda p: p.write_text("version https://git-lfs\noid 1\n"), "damaged"),
         (lambda p: p.write_bytes(write_blob_model(p).read_bytes()[:700]), "damaged"),

@@ -10,16 +10,10 @@ from test_launch import assert_clean_end, assert_same_objects
 
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.writer import BagWriter
-from vru_perception.errors import UserError
-from vru_perception.paths import require_model
 
 
 @pytest.fixture
 def real_drive(dataset):
-    try:
-        require_model(None)
-    except UserError as error:
-        pytest.skip(str(error))
     return dataset("kitti_drive_0005")
 
 
@@ -62,5 +56,5 @@ def test_the_live_graph_gives_the_objects_that_replay_does(real_drive, command, 
     assert command("replay", start, "--out", tmp_path / "replayed")[0] == 0
     with World(tmp_path) as world:
         planner = world.outsider("planner")
-        assert_clean_end(world.launch(bag=start, rate=0.05))
+        assert_clean_end(world.launch(bag=start, rate=0.2))
     assert_same_objects(planner.on("/vru/objects"), tmp_path / "replayed/objects.csv")

@@ -19,7 +19,7 @@ DOMAIN_IDS = range(60, 100)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", nargs="?", type=user_path, help="by default a simulated drive")
     parser.add_argument("--config", type=user_path, help="the YAML file of settings")
-    parser.add_argument("--rate", default="0.06", help="playback speed (default: %(default)s)")
+    parser.add_argument("--rate", default="0.5", help="playback speed (default: %(default)s)")
     parser.add_argument("--out", type=user_path, help="by default a new folder in out/")
 
 

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     if out.is_dir():
         raise UserError(f"{out} is a folder; give --out the name of a file.")
     if out.exists() and not arguments.force:
-        # Set-up has usually made this one, and asking for it again is no mistake.
+        # The tests or training may have made this one, and asking for it again is no mistake.
         if name == DEFAULT_HUB_MODEL and not (arguments.out or arguments.fp16):
             print(f"{name} is already exported to {out}; add --force to export it again.")
             return

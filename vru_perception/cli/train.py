@@ -10,11 +10,11 @@ from vru_perception.cli.export_environment import require_export_environment
 from vru_perception.datasets.image_set import ImageSet
 from vru_perception.datasets.user_folders import Content, read_folder
 from vru_perception.errors import UserError
-from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, user_path
+from vru_perception.paths import DEFAULT_HUB_MODEL, SHIPPED_MODELS, exported_model_path, user_path
 from vru_perception.training.detector import public_sets
 from vru_perception.training.detector.outputs import Outputs
 
-SHIPPED_WEIGHTS = Path(__file__).parents[1] / "models" / "detector.safetensors"
+SHIPPED_WEIGHTS = SHIPPED_MODELS / "detector.safetensors"
 # In place of a file: the hub's backbone, and nothing learnt from our training sets.
 IMAGENET = Path("imagenet")
 # Weights that already find people need only a nudge.

@@ -11,6 +11,7 @@ from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.detection.detector import Detector
 from vru_perception.detection.multispectral import HINT_SCORE, blend, darkness, fuse_boxes, stack
+from vru_perception.detection.session import would_use_gpu
 from vru_perception.errors import UserError
 from vru_perception.paths import require_model
 from vru_perception.settings import DetectionSettings
@@ -50,7 +51,7 @@ class Found:
 
 class PeopleFinder:
     def __init__(self, settings: DetectionSettings) -> None:
-        model = require_model(settings.model)
+        model = require_model(settings.model, would_use_gpu(settings.provider))
         self.detector = Detector(model, settings.provider, settings.threads)
         takes_pairs = self.detector.channels == 4
         if settings.pair_fusion == "network" and not takes_pairs:

@@ -11,7 +11,7 @@ import onnxruntime
 
 from vru_perception.arrays import Array
 from vru_perception.errors import BadDataError, UserError
-from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, require_model
+from vru_perception.paths import model_cache, require_model
 
 Provider = Literal["auto", "cpu", "cuda", "tensorrt"]
 Shape = tuple[int, ...]
@@ -83,13 +83,17 @@ class Session:
             ) from error
 
 
+def would_use_gpu(provider: Provider) -> bool:
+    return provider != "cpu" and _RUNTIME_NAMES["cuda"] in onnxruntime.get_available_providers()
+
+
 def provider_options(provider: str, shapes: ShapeRange | None) -> dict[str, Any]:
     if provider == "cuda":
         # The default, an exhaustive search, stalls the first frame of each size for seconds.
         return {"cudnn_conv_algo_search": "HEURISTIC"}
     if provider == "cpu":
         return {}
-    engines = exported_model_path(DEFAULT_HUB_MODEL).with_name("tensorrt")
+    engines = model_cache() / "tensorrt"
     engines.mkdir(parents=True, exist_ok=True)
     options = {
         "trt_fp16_enable": True,

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
 
 from vru_perception.arrays import Array
+from vru_perception.paths import SHIPPED_MODELS
 
 MODEL_NAME = "cluster_classifier.npz"
 
@@ -36,4 +36,4 @@ class ClusterClassifier:
 
 @cache
 def shipped_classifier() -> ClusterClassifier:
-    return ClusterClassifier.load(Path(str(files("vru_perception") / "models" / MODEL_NAME)))
+    return ClusterClassifier.load(SHIPPED_MODELS / MODEL_NAME)

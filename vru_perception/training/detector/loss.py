@@ -9,7 +9,7 @@ from vru_perception.datasets.labels import CYCLIST, UNKNOWN, Labels
 from vru_perception.training.detector.assignment import assign
 from vru_perception.training.detector.network import Guesses
 
-BOX_WEIGHT, RIDING_WEIGHT = 1.2, 0.4
+BOX_WEIGHT, RIDING_WEIGHT = 1.2, 0.8
 
 
 def losses(guesses: Guesses, labels: list[Labels]) -> Tensor:
