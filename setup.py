@@ -15,7 +15,7 @@ setup(
     package_data={
         PACKAGE: ["models/*"],
         f"{PACKAGE}.messages": ["definitions/*.msg"],
-        f"{PACKAGE}.viz": ["*.html"],
+        f"{PACKAGE}.viz.report": ["page/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
@@ -45,7 +45,17 @@ setup(
         # What trackeval imports. It would itself pull in a second OpenCV, so install it --no-deps.
         "eval": ["matplotlib>=3.6", "pycocotools", "tabulate"],
         "export": ["onnx", "torch", "transformers>=5"],
-        "dev": ["matplotlib>=3.6", "mypy", "onnx", "psutil", "pytest", "ruff", "types-PyYAML"],
+        "dev": [
+            "matplotlib>=3.6",
+            "mcap-ros2-support",
+            "mypy",
+            "onnx",
+            "psutil",
+            "pytest",
+            "ruff",
+            "selenium",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [

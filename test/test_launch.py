@@ -95,7 +95,10 @@ def test_a_planner_gets_the_objects_that_replay_gives(tmp_path, bag, config, com
         BagReader(tmp_path / "replayed/output.mcap") as replayed,
     ):
         assert recorded.problems == []
-        assert {topic: recorded.topics[topic] for topic in replayed.topics} == replayed.topics
+        # Live, tf is the car's own, and a view may skip a set.
+        for topic in set(replayed.topics) - {"/tf"}:
+            assert recorded.topics[topic].type_name == replayed.topics[topic].type_name
+            assert "/viz/" in topic or recorded.topics[topic] == replayed.topics[topic]
         assert "/diagnostics" in recorded.topics
 
 

@@ -12,6 +12,8 @@ import cv2
 import numpy as np
 import pytest
 from live_graph import wait_until
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
 from rosbags.highlevel import AnyReader
 from synthetic_rig import TOPICS, Person, Rig, changed, without, write_bag
 
@@ -76,6 +78,7 @@ def test_replay_finds_the_topics_and_writes_every_frame(replay, bag, tmp_path):
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;my&gt; drive" in page
     assert "pedestrian 1" in page
+    assert "Incomplete" not in page
 
 
 def test_the_output_bag_opens_with_no_knowledge_of_our_messages(replay, bag, tmp_path):
@@ -89,13 +92,43 @@ def test_the_output_bag_opens_with_no_knowledge_of_our_messages(replay, bag, tmp
     assert last["/vru/detections_2d/camera"].detections[0].bbox.size_y == pytest.approx(35, abs=2)
 
 
+def test_another_reader_finds_markers_and_the_tf_that_puts_them_on_the_person(
+    replay, bag, tmp_path
+):
+    replay(bag)
+    with (tmp_path / "out/output.mcap").open("rb") as file:
+        reader = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
+        last = {channel.topic: each for _, channel, _, each in reader.iter_decoded_messages()}
+    links = {(t.header.frame_id, t.child_frame_id): t for t in last["/tf"].transforms}
+    assert set(links) == {("odom", "base_link"), ("base_link", "camera"), ("base_link", "thermal")}
+    car = links["odom", "base_link"]
+    head = next(marker for marker in last["/vru/viz/people"].markers if marker.ns == "bodies")
+    assert (head.header.frame_id, head.header.stamp.sec) == ("base_link", car.header.stamp.sec)
+    place = car.transform.translation.x + head.pose.position.x, head.pose.position.y
+    assert place == pytest.approx(CROSSING.at(1.42), abs=0.15)
+    assert last["/vru/viz/warnings"].markers[1].text.startswith("WARNING: pedestrian 1")
+
+
+def test_the_video_keeps_the_drives_time_and_shows_blindness(replay, messages, tmp_path):
+    bag = write_bag(tmp_path / "bag", without(messages, *TOPICS, start=0.5, end=1.2))
+    code, printed, _ = replay(bag, "--video")
+    assert (code, "video.mp4" in printed) == (0, True)
+    video = cv2.VideoCapture(str(tmp_path / "out/video.mp4"))
+    corners = [video.read()[1][4, -4] for _ in range(int(video.get(cv2.CAP_PROP_FRAME_COUNT)))]
+    assert len(corners) / video.get(cv2.CAP_PROP_FPS) == pytest.approx(1.5, abs=0.1)
+    assert [corners[number][2] > 200 for number in (2, 10, 14)] == [False, True, False]
+    assert replay(bag, "--force")[0] == 0
+    assert not (tmp_path / "out/video.mp4").exists()
+
+
 def test_replay_needs_no_ros_and_gives_the_same_bytes_again(replay, bag, tmp_path, blob_model):
     replay(bag)
     again = in_new_process(
         "replay", bag, "--model", blob_model, "--out", tmp_path / "again", env={}
     )
     assert again.wait() == 0, again.stderr.read()
-    for name in RESULTS:
+    # The report holds the stages' times.
+    for name in set(RESULTS) - {"report.html"}:
         assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "again" / name).read_bytes()
 
 
@@ -197,6 +230,7 @@ def test_a_bag_cut_short_is_replayed_as_far_as_it_goes(replay, long_bag, tmp_pat
 
 def assert_readable_and_marked_incomplete(out):
     assert (out / "INCOMPLETE.txt").exists()
+    assert "Incomplete" in (out / "report.html").read_text()
     rows = rows_of(out / "objects.csv")
     assert rows and all(row["frame_id"] == "odom" for row in rows)
     with AnyReader([out / "output.mcap"]) as reader:
@@ -208,17 +242,18 @@ def assert_readable_and_marked_incomplete(out):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_replay_leaves_readable_output(long_bag, blob_model, tmp_path, number):
     table = tmp_path / "objects.csv"
-    process = in_new_process("replay", long_bag, "--model", blob_model, "--out", tmp_path)
+    words = ["replay", long_bag, "--video", "--model", blob_model, "--out", tmp_path]
+    process = in_new_process(*words)
     wait_until(lambda: table.exists() and table.stat().st_size > 600, "some rows")
     process.send_signal(number)
     assert (process.wait(), "Traceback" in process.stderr.read()) == (130, False)
     assert_readable_and_marked_incomplete(tmp_path)
-    assert "Incomplete" in (tmp_path / "report.html").read_text()
+    assert cv2.VideoCapture(str(tmp_path / "video.mp4")).read()[0]
 
 
 def test_a_full_disk_leaves_readable_output(long_bag, blob_model, tmp_path):
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
     words = ["replay", long_bag, "--model", blob_model, "--out", tmp_path]
     process = in_new_process(*words, preexec_fn=limit_files)

@@ -9,6 +9,7 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.bags.reader import BagReader
+from vru_perception.bags.video import FRAME_RATE_HZ, Video
 from vru_perception.errors import UserError
 from vru_perception.messages import topics
 from vru_perception.messages.clouds import decode_cloud
@@ -18,25 +19,20 @@ from vru_perception.messages.outputs import OBJECTS_TOPIC
 from vru_perception.settings import VehicleSettings
 from vru_perception.viz import pictures
 
-FRAME_RATE_HZ = 10
 # The views of one set are recorded within this many sets of it.
 SETS_IN_FLIGHT = 5
 
 
 def make_film(recording: Path, vehicle: VehicleSettings, video: Path, picture: Path) -> None:
-    writer, tensest, best = None, None, -1.0
-    with BagReader(recording) as bag:
-        for objects, sheet in _sheets(bag, vehicle):
-            if writer is None:
-                codec = cv2.VideoWriter.fourcc(*"mp4v")
-                writer = cv2.VideoWriter(str(video), codec, FRAME_RATE_HZ, sheet.shape[1::-1])
-            writer.write(sheet)
+    tensest, best = None, -1.0
+    with BagReader(recording) as bag, Video(video) as film:
+        for number, (objects, sheet) in enumerate(_sheets(bag, vehicle)):
+            film.add(sheet, number / FRAME_RATE_HZ)
             tension = max((1 + user.warning + user.risk for user in objects.objects), default=0)
             if tension >= best:
                 tensest, best = sheet, tension
-    if writer is None:
+    if tensest is None:
         raise UserError(f"The graph published nothing on {OBJECTS_TOPIC}.")
-    writer.release()
     picture.write_bytes(cv2.imencode(picture.suffix, tensest)[1].tobytes())
 
 

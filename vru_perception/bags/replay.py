@@ -1,29 +1,34 @@
 """Runs every frame of a bag through the pipeline, with no ROS, and writes the results."""
 
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from vru_perception.bags import tables
 from vru_perception.bags.feed import BagFeed, require_calibration
+from vru_perception.bags.output_bag import OutputBag
 from vru_perception.bags.outputs import claim_outputs
 from vru_perception.bags.reader import BagReader
+from vru_perception.bags.stage_clock import StageClock
+from vru_perception.bags.video import DriveVideo
 from vru_perception.bags.writer import BagWriter
 from vru_perception.errors import UserError
-from vru_perception.messages import outputs
-from vru_perception.messages.typestore import build, serialize, typestore
-from vru_perception.pipeline import Pipeline, Result
+from vru_perception.messages.outputs import OBJECTS_TYPE, scene_fields
+from vru_perception.messages.typestore import build
+from vru_perception.pipeline import Pipeline
 from vru_perception.sensors.sets import SensorStatus
 from vru_perception.settings import Settings
-from vru_perception.viz.report import Report
+from vru_perception.viz.car_view import CarView
+from vru_perception.viz.report.report import Report
 
-INCOMPLETE = "INCOMPLETE.txt"
-OUTPUT_NAMES = ["objects.csv", "sets.csv", "output.mcap", "report.html", INCOMPLETE]
+INCOMPLETE, VIDEO = "INCOMPLETE.txt", "video.mp4"
+# The video is among them even when none is asked for: an old one must not pass for this run's.
+OUTPUT_NAMES = ["objects.csv", "sets.csv", "output.mcap", "report.html", VIDEO, INCOMPLETE]
 
 
-def replay(bag: BagReader, settings: Settings, out: Path, *, force: bool = False) -> Report:
+def replay(
+    bag: BagReader, settings: Settings, out: Path, *, force: bool = False, video: bool = False
+) -> Report:
     """`settings` names the sensors, as `settings_for_bag` leaves it."""
     files = [out / name for name in OUTPUT_NAMES]
     if out.exists() and not out.is_dir():
@@ -40,51 +45,48 @@ def replay(bag: BagReader, settings: Settings, out: Path, *, force: bool = False
     # Written first and removed last: no crash or full disk can leave it out.
     (out / INCOMPLETE).write_text("This replay did not reach the end of its bag.\n")
 
-    feed, report = BagFeed(bag, settings, pipeline.sync), Report(bag.path.name, settings.vehicle)
-    try:
-        _run(feed, pipeline, report, out)
-    except BaseException:
-        with suppress(OSError):
-            report.write(out / "report.html", complete=False)
-        raise
-    report.notes += feed.problems()
-    report.write(out / "report.html", complete=True)
+    feed = BagFeed(bag, settings, pipeline.sync)
+    topics = [bag.topics.get(sensor.topic) for sensor in settings.sensors.values()]
+    frame_count = max((topic.count for topic in topics if topic), default=0)
+    with Report(out / "report.html", bag.path.name, settings, frame_count) as report:
+        _run(feed, pipeline, settings, report, out, video)
+        report.notes += feed.problems()
     (out / INCOMPLETE).unlink()
     _require_some_data(report)
     return report
 
 
-def _run(feed: BagFeed, pipeline: Pipeline, report: Report, out: Path) -> None:
+def _run(
+    feed: BagFeed, pipeline: Pipeline, settings: Settings, report: Report, out: Path, video: bool
+) -> None:
     with (
         BagWriter(out / "output.mcap") as writer,
         tables.Table(out / "objects.csv", tables.OBJECT_COLUMNS) as objects_table,
         tables.Table(out / "sets.csv", tables.SET_COLUMNS) as sets_table,
+        DriveVideo(out / VIDEO, settings) as film,
         tqdm(total=feed.message_count, unit="msg", desc="replay", mininterval=0.5) as progress,
     ):
-        for sensor_set in feed.sets(lambda _: progress.update()):
+        output_bag = OutputBag(writer, settings, pipeline.sync.ego.transforms)
+        # The bar does not count while TQDM_DISABLE is set.
+        read_count, total_count = 0, max(feed.message_count, 1)
+
+        def count(_: str) -> None:
+            nonlocal read_count
+            read_count += 1
+            progress.update()
+
+        clock, sets = StageClock(pipeline), feed.sets(count)
+        next_set = clock.timed("sync", lambda: next(sets, None))
+        while sensor_set := next_set():
             result = pipeline.process(sensor_set)
-            objects = _write_messages(writer, result)
+            view = CarView(build(OBJECTS_TYPE, scene_fields(result.scene)))
+            output_bag.add(result, view)
             objects_table.add(tables.object_rows(result.scene))
             sets_table.add([tables.set_row(result.scene)])
-            report.add(objects, sensor_set)
+            report.add(view, sensor_set, clock.latest_ms, read_count / total_count)
             report.alignment_faults = pipeline.fusion.alignment.faults() or report.alignment_faults
-
-
-def _write_messages(writer: BagWriter, result: Result) -> Any:
-    """Returns the `/vru/objects` message."""
-    stamp_ns = max(0, result.scene.context.stamp_ns)
-    for camera in result.detections.cameras:
-        cdr = serialize(outputs.DETECTIONS_2D_TYPE, outputs.detections_2d_fields(camera))
-        topic = outputs.detections_2d_topic(camera.view.name)
-        writer.write(topic, outputs.DETECTIONS_2D_TYPE, stamp_ns, cdr)
-    if result.scene.context.has_data:
-        fields = outputs.detections_3d_fields(result.observations)
-        cdr = serialize(outputs.DETECTIONS_3D_TYPE, fields)
-        writer.write(outputs.DETECTIONS_3D_TOPIC, outputs.DETECTIONS_3D_TYPE, stamp_ns, cdr)
-    objects = build(outputs.OBJECTS_TYPE, outputs.scene_fields(result.scene))
-    cdr = bytes(typestore().serialize_cdr(objects, outputs.OBJECTS_TYPE))
-    writer.write(outputs.OBJECTS_TOPIC, outputs.OBJECTS_TYPE, stamp_ns, cdr)
-    return objects
+            if video:
+                film.add_set(view.objects, sensor_set, report.time_s)
 
 
 def _require_some_data(report: Report) -> None:

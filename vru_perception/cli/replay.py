@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from vru_perception.bags.reader import BagReader
-from vru_perception.bags.replay import replay
+from vru_perception.bags.replay import VIDEO, replay
 from vru_perception.cli.rig_arguments import add_rig_arguments, rig_settings
 from vru_perception.config import with_parameters
 from vru_perception.errors import EXIT_USER_ERROR, UserError
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--force", action="store_true", help="replace earlier results")
     parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
+    parser.add_argument("--video", action="store_true", help=f"also write {VIDEO}")
     add_rig_arguments(parser)
 
 
@@ -51,9 +52,11 @@ def _replay_one(arguments: argparse.Namespace, path: Path, out: Path) -> None:
             settings = with_parameters(
                 settings, {"detection.model": str(arguments.model)}, "--model"
             )
-        report = replay(bag, settings, out, force=arguments.force)
+        report = replay(bag, settings, out, force=arguments.force, video=arguments.video)
     for fault in report.faults():
         print(f"warning: {fault}", file=sys.stderr)
     print("Sensors: " + ", ".join(f"{n} {s.topic}" for n, s in settings.sensors.items()))
     print(report.summary())
     print(f"Results: {out / 'report.html'}, with objects.csv, sets.csv and output.mcap")
+    if arguments.video:
+        print(f"Video: {out / VIDEO}")

@@ -15,7 +15,7 @@ from vru_perception.errors import UserError
 from vru_perception.messages import outputs, topics
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE
 from vru_perception.nodes.base import GraphNode
-from vru_perception.viz.markers import MARKERS_TYPE
+from vru_perception.viz.marker_messages import MARKERS_TYPE
 
 DEPTH = 50
 

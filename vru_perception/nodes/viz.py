@@ -17,7 +17,9 @@ from vru_perception.nodes.base import Outlet
 from vru_perception.nodes.stage_node import SHORT_QUEUE, StageNode
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.viz import pictures
-from vru_perception.viz.markers import MARKERS_TYPE, Markers
+from vru_perception.viz.car_view import CarView
+from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_fields
+from vru_perception.viz.markers import markers_of
 
 
 class VizNode(StageNode):
@@ -45,10 +47,12 @@ class VizNode(StageNode):
         )
 
     def _receive(self, objects: Any) -> None:
-        markers = Markers(objects, self.settings.ego.base_frame, self.settings.vehicle)
-        for group, outlet in self._markers.items():
-            if outlet.is_wanted:
-                outlet.send(getattr(markers, group)())
+        if wanted := [group for group, outlet in self._markers.items() if outlet.is_wanted]:
+            view, frame_id = CarView(objects), self.settings.ego.base_frame
+            for group in wanted:
+                markers = markers_of(group, view, self.settings.vehicle)
+                # The stamp zero asks RViz for the newest transform, so that it never waits for tf.
+                self._markers[group].send(marker_array_fields(markers, 0, frame_id))
         self._undrawn = objects
         self._draw_sensors()
 
