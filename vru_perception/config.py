@@ -1,6 +1,6 @@
 """Settings from a YAML file, from topic arguments, and to and from ROS parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ TOPIC_ARGUMENTS = [*SENSOR_ARGUMENTS, "odom"]
 
 
 def load_settings(path: Path | None) -> Settings:
-    return from_parameters(_read_file(path), str(path)) if path else Settings()
+    return from_parameters(_read_settings(path), str(path)) if path else Settings()
 
 
 def with_topics(settings: Settings, topics: Mapping[str, str | None]) -> Settings:
@@ -54,7 +54,7 @@ def from_parameters(parameters: Mapping[str, Any], source: str = "the parameters
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:
-        raise UserError(f"In {source}, {_describe(error)}.") from None
+        raise UserError(f"In {source}, {describe_mistake(error, _KNOWN_KEYS)}.") from None
 
 
 def to_parameters(settings: Settings, only_given: bool = False) -> dict[str, Any]:
@@ -73,7 +73,8 @@ def with_parameters(settings: Settings, changes: Mapping[str, Any], source: str)
     return from_parameters(to_parameters(settings, only_given=True) | dict(changes), source)
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The file's values by their dotted keys."""
     if not path.is_file():
         raise UserError(f"The config file {path} does not exist.")
     if path.stat().st_size > MAX_CONFIG_BYTES:
@@ -96,6 +97,11 @@ def _read_file(path: Path) -> dict[str, Any]:
         place = f"{path}, line {mark.line + 1}," if mark else path
         problem = " ".join(str(getattr(error, "problem", error)).split())
         raise UserError(f"{place} is not valid YAML: {problem}.") from None
+    return parameters
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    parameters = read_yaml(path)
     if isinstance(model := parameters.get("detection.model"), str):
         parameters["detection.model"] = str(path.parent.absolute() / user_path(model.strip()))
     return parameters
@@ -110,13 +116,12 @@ def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def _describe(error: ValidationError) -> str:
+def describe_mistake(error: ValidationError, known_keys: Iterable[str]) -> str:
     # A misspelt key also shows as a missing one; the misspelling is the cause.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = ".".join(str(part) for part in first["loc"] if part != "[key]")
     if first["type"] == "extra_forbidden":
-        known = [name for each in _SCHEMA.values() for name in each["properties"]]
-        close = get_close_matches(str(first["loc"][-1]), [*known, *Settings.model_fields], 1)
+        close = get_close_matches(str(first["loc"][-1]), list(known_keys), 1)
         hint = f" (did you mean {close[0]}?)" if close and close[0] != first["loc"][-1] else ""
         return f"{key} is not a known setting{hint}"
     if first["type"] == "missing":
@@ -132,6 +137,10 @@ def _describe(error: ValidationError) -> str:
 
 
 _SCHEMA = Settings.model_json_schema()["$defs"]
+_KNOWN_KEYS = [
+    *(name for each in _SCHEMA.values() for name in each["properties"]),
+    *Settings.model_fields,
+]
 _NAMES_WITHOUT_VALUE = {
     "ros__parameters",
     "model",
