@@ -16,6 +16,7 @@ setup(
         PACKAGE: ["models/*"],
         f"{PACKAGE}.messages": ["definitions/*.msg"],
         f"{PACKAGE}.viz.report": ["page/*"],
+        f"{PACKAGE}.simulation": ["scenarios/*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

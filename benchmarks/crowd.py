@@ -7,17 +7,16 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.geometry import invert, transform
 from vru_perception.simulation.figures import random_outfit
-from vru_perception.simulation.meshes import join, placement, unit
+from vru_perception.simulation.meshes import placement
+from vru_perception.simulation.people import BODY_REACH_M, Activity, Person
+from vru_perception.simulation.pinhole import Pinhole
 from vru_perception.simulation.raycast import IndexedMesh, Scene
-from vru_perception.simulation.rig import Pinhole
-from vru_perception.simulation.story import Activity, Person
 from vru_perception.simulation.street import ground_height_m
 
 SPEEDS_MPS = {Activity.STANDING: 0.0, Activity.WALKING: 1.3, Activity.CYCLING: 4.0}
 # From one pavement to the other.
 ACROSS_M = (-6.5, 9.5)
 MIN_VISIBLE_SHARE = 0.7
-BODY_REACH_M = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Crowd:
 
 
 def scene_with(street: IndexedMesh, people: list[Person]) -> Scene:
-    return Scene(street, IndexedMesh(join(person.mesh(np.eye(4)) for person in people)))
+    return Scene(street, [person.placed() for person in people])
 
 
 def boxes_of(
@@ -49,14 +48,11 @@ def boxes_of(
     """A box for each person, and whether most of them can be seen."""
     pose, boxes, are_seen = base @ camera.base_from_optical, [], []
     for person in people:
-        corners_m = person.mesh(np.eye(4)).corners_m.reshape(-1, 3)
+        corners_m = transform(person.pose, person.placed().shape.mesh.corners_m.reshape(-1, 3))
         scaled = transform(invert(pose), corners_m) @ camera.matrix.T
         uv_px = scaled[:, :2] / scaled[:, 2:] + 0.5
         boxes.append([*uv_px.min(axis=0), *uv_px.max(axis=0)])
-        sight_m = (corners_m[:: len(corners_m) // 100] - pose[:3, 3]).astype(np.float32)
-        origins_m = np.tile(pose[:3, 3].astype(np.float32), (len(sight_m), 1))
-        lengths_m = np.linalg.norm(sight_m, axis=1) - BODY_REACH_M
         in_view = ((uv_px > 0) & (uv_px < (camera.width, camera.height))).all()
-        is_clear = scene.is_clear(origins_m, unit(sight_m), lengths_m)
-        are_seen.append(in_view and is_clear.mean() >= MIN_VISIBLE_SHARE)
+        share = scene.share_in_sight(pose[:3, 3], corners_m[:: len(corners_m) // 100], BODY_REACH_M)
+        are_seen.append(in_view and share >= MIN_VISIBLE_SHARE)
     return np.array(boxes), np.array(are_seen)

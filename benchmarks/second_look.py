@@ -26,8 +26,8 @@ from vru_perception.sensors.stage import SyncStage
 from vru_perception.simulation import rig
 from vru_perception.simulation.meshes import placement
 from vru_perception.simulation.raycast import IndexedMesh
-from vru_perception.simulation.recording import START_NS
 from vru_perception.simulation.street import build_street
+from vru_perception.simulation.world import START_NS
 
 WIDTHS_PX = (3840, 1920)
 # A third of a 4K frame's rows, since sky and bonnet would only take time to render.

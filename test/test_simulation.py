@@ -1,6 +1,7 @@
 import csv
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from itertools import combinations
 
 import cv2
@@ -16,7 +17,8 @@ from vru_perception.messages.typestore import typestore
 from vru_perception.sensors.transforms import TransformBuffer
 from vru_perception.simulation import figures
 from vru_perception.simulation.drive import simulate
-from vru_perception.simulation.story import car_at, people_at
+from vru_perception.simulation.story import car_at, people_at, story_world
+from vru_perception.simulation.world import START_NS
 
 CAMERA, THERMAL, LIDAR = "/camera/image_raw/compressed", "/thermal/image_raw", "/lidar/points"
 BUMPER_M, REAR_M, CORRIDOR_HALF_WIDTH_M = 3.6, -1.0, 1.45
@@ -130,6 +132,20 @@ def test_night_is_dark_and_another_seed_gives_other_people(day, night):
     assert night.truth[0]["z"] != day.truth[0]["z"]
 
 
+def test_fog_dims_the_camera_most_and_shortens_the_lidars_reach():
+    clear = story_world(0, night=False, fog=False)
+    contrasts, reaches_m = [], []
+    for world in (clear, replace(clear, fog=True)):
+        # Round the pedestrian who is 30 m ahead.
+        grey = cv2.imdecode(world.read_camera(START_NS), cv2.IMREAD_GRAYSCALE)[180:215, 580:620]
+        counts = world.read_thermal(START_NS)[140:165, 290:320]
+        contrasts.append([grey.std(), np.ptp(counts)])
+        reaches_m.append(np.linalg.norm(world.read_lidar(START_NS)[:, :3], axis=1).max())
+    camera, thermal = np.divide(contrasts[1], contrasts[0])
+    assert camera < 0.35 < thermal < 0.9
+    assert 30 < reaches_m[1] < 55 < 95 < reaches_m[0]
+
+
 def test_a_drive_is_replaced_only_by_force_and_comes_out_the_same(folder, day):
     with pytest.raises(UserError, match="--force"):
         simulate(folder, seed=1, duration_s=0.2)
@@ -176,7 +192,7 @@ def test_the_car_would_hit_the_pedestrian_if_it_did_not_brake():
 
 def test_the_cars_speed_is_the_rate_of_its_position_and_changes_gently():
     times_s = np.arange(0, 35, 0.02)
-    x_m, speeds_mps = np.transpose([(pose[0, 3], speed) for pose, speed in map(car_at, times_s)])
+    x_m, speeds_mps = np.transpose([(c.pose[0, 3], c.speed_mps) for c in map(car_at, times_s)])
     assert np.gradient(x_m, times_s) == pytest.approx(speeds_mps, abs=0.01)
     assert np.abs(np.gradient(speeds_mps, times_s)).max() < 4.0
 

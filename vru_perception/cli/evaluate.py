@@ -13,6 +13,7 @@ BENCHMARKS = {
     "ranging": "position error by distance, with and without LiDAR",
     "drive": "the whole pipeline against a bag's truth.csv",
     "kitti-tracking": "fusion and tracking on given KITTI detections",
+    "scenarios": "warnings in simulated crash tests, and false ones in their harmless twins",
 }
 
 

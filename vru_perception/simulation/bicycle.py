@@ -19,7 +19,7 @@ from vru_perception.simulation.meshes import (
 _WHEEL_RADIUS_M = 0.35
 _CRANK_M = 0.17
 # A middle gear: 60 turns a minute at 18 km/h.
-_TRAVEL_PER_CRANK_TURN_M = 5.0
+TRAVEL_PER_CRANK_TURN_M = 5.0
 
 _REAR_HUB_M = np.array([-0.54, 0.0, _WHEEL_RADIUS_M])
 _FRONT_HUB_M = np.array([0.54, 0.0, _WHEEL_RADIUS_M])
@@ -33,7 +33,7 @@ _REAR_LAMP = Surface((0.6, 0.01, 0.01), 2.0, glow=5.0)
 
 
 def cyclist(outfit: Outfit, travelled_m: float, lean_rad: float = 0.5) -> Mesh:
-    crank_rad = 2 * np.pi * travelled_m / _TRAVEL_PER_CRANK_TURN_M + np.array([0.0, np.pi])
+    crank_rad = 2 * np.pi * travelled_m / TRAVEL_PER_CRANK_TURN_M + np.array([0.0, np.pi])
     pedals_m = _BRACKET_M + np.column_stack(
         [_CRANK_M * np.cos(crank_rad), 0.12 * LEFT_RIGHT, -_CRANK_M * np.sin(crank_rad)]
     )

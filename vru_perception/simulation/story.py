@@ -1,21 +1,22 @@
 """Who is where, when. The car stops for a pedestrian once in every block, and drives on."""
 
-from dataclasses import dataclass
-from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
 from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
 from vru_perception.simulation import figures
-from vru_perception.simulation.bicycle import cyclist
-from vru_perception.simulation.meshes import Mesh, placement
+from vru_perception.simulation.meshes import placement
+from vru_perception.simulation.people import Activity, Person
+from vru_perception.simulation.raycast import IndexedMesh
 from vru_perception.simulation.street import (
     BLOCK_M,
     CROSSING_X_M,
     CYCLE_LANE_Y_M,
+    build_street,
     ground_height_m,
 )
+from vru_perception.simulation.world import Car, World
 
 _BLOCK_S = 15.0
 _CRUISE_MPS = 25 / 3.6
@@ -30,51 +31,17 @@ _PRESENT_WITHIN_M = 70.0
 _CYCLIST_ID = 1
 
 
-class Activity(Enum):
-    STANDING = auto()
-    WALKING = auto()
-    CYCLING = auto()
+def story_world(seed: int, night: bool, fog: bool) -> World:
+    street = IndexedMesh(build_street(np.random.default_rng(seed)))
+    return World(street, car_at, partial(people_at, seed=seed), night, fog, seed, is_endless=True)
 
 
-@dataclass(frozen=True)
-class Person:
-    """One road user at one moment. The pose is on the ground, in the street's frame."""
-
-    id: int
-    activity: Activity
-    outfit: figures.Outfit
-    height_m: float
-    pose: Array
-    travelled_m: float
-
-    @property
-    def road_user_class(self) -> RoadUserClass:
-        riding = self.activity is Activity.CYCLING
-        return RoadUserClass.CYCLIST if riding else RoadUserClass.PEDESTRIAN
-
-    @property
-    def centre_m(self) -> Array:
-        return self.pose[:3, 3] + (0.0, 0.0, self.height_m / 2)
-
-    def mesh(self, frame_from_street: Array) -> Mesh:
-        scale = self.height_m / figures.HEIGHT_M
-        travelled_m = self.travelled_m / scale
-        if self.activity is Activity.CYCLING:
-            body = cyclist(self.outfit, travelled_m)
-        elif self.activity is Activity.WALKING:
-            body = figures.figure(self.outfit, figures.walking(travelled_m / figures.STRIDE_M))
-        else:
-            body = figures.figure(self.outfit, figures.standing())
-        return body.moved(frame_from_street @ self.pose, scale)
-
-
-def car_at(time_s: float) -> tuple[Array, float]:
-    """The pose of the rear axle's middle on the ground, and the speed."""
+def car_at(time_s: float) -> Car:
     block, block_time_s = divmod(time_s, _BLOCK_S)
     braked, braked_s = _smooth_step(block_time_s - _BRAKE_AT_S, _BRAKING_S)
     resumed, resumed_s = _smooth_step(block_time_s - _GO_AT_S, _PULLING_AWAY_S)
     x_m = block * BLOCK_M + _CRUISE_MPS * (block_time_s - braked_s + resumed_s)
-    return placement((x_m, 0, 0)), _CRUISE_MPS * (1 - braked + resumed)
+    return Car(placement((x_m, 0, 0)), _CRUISE_MPS * (1 - braked + resumed))
 
 
 def people_at(time_s: float, seed: int) -> list[Person]:
@@ -85,7 +52,7 @@ def people_at(time_s: float, seed: int) -> list[Person]:
     current = int(time_s // _BLOCK_S)
     for block in range(max(current - 2, 0), current + 3):
         people += _pedestrians(block, time_s - block * _BLOCK_S, seed)
-    car_x_m = car_at(time_s)[0][0, 3]
+    car_x_m = car_at(time_s).pose[0, 3]
     return [person for person in people if abs(person.pose[0, 3] - car_x_m) < _PRESENT_WITHIN_M]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vru_perception.arrays import Array
 from vru_perception.simulation.buildings import house
 from vru_perception.simulation.cars import parked_car
 from vru_perception.simulation.meshes import (
@@ -22,9 +23,14 @@ CYCLE_LANE_Y_M = -2.6
 RIGHT_KERB_Y_M, LEFT_KERB_Y_M = -3.5, 7.1
 LAMP_SPACING_M = 25.0
 FIRST_LAMP_M = (21.0, -2.4, 6.4)
+# At a junction: the middle of the side street's lane that leads to the left.
+SIDE_LANE_X_M = 14.0
 
 _KERB_HEIGHT_M = 0.12
 _PAVEMENT_WIDTH_M = 4.0
+# From the kerb to the backs of the houses.
+_PLOT_DEPTH_M = 14.0
+_SIDE_KERBS_X_M = SIDE_LANE_X_M - LEFT_KERB_Y_M, SIDE_LANE_X_M - RIGHT_KERB_Y_M
 # Enough that the ends of the street are lost in the haze, seen from anywhere in block 0.
 _BLOCKS = range(-1, 4)
 # Both leave the view of the crossing clear.
@@ -50,15 +56,43 @@ _CAR_PAINTS = [
 
 
 def build_street(rng: np.random.Generator) -> Mesh:
-    block = join([*_road(), *_pavements(rng), *_terraces(rng), *_furniture(rng)])
-    ground = box((-2000, 2000), (-2000, 2000), (-1, 0), _ASPHALT)
-    return join([ground, *(block.moved(placement((n * BLOCK_M, 0, 0))) for n in _BLOCKS)])
+    return _laid_out(rng, [placement((n * BLOCK_M, 0, 0)) for n in _BLOCKS])
+
+
+def build_junction(rng: np.random.Generator) -> Mesh:
+    """A side street crosses in a gap from x = 0 to the length of one lamp's spacing."""
+    along_m = (-BLOCK_M, LAMP_SPACING_M, LAMP_SPACING_M + BLOCK_M)
+    behind_left_m, behind_right_m = LEFT_KERB_Y_M + _PLOT_DEPTH_M, RIGHT_KERB_Y_M - _PLOT_DEPTH_M
+    across_m = (behind_left_m, behind_right_m - BLOCK_M)
+    places = [placement((x_m, 0, 0)) for x_m in along_m]
+    places += [placement((SIDE_LANE_X_M, y_m, 0), np.pi / 2) for y_m in across_m]
+    near_m, far_m = _SIDE_KERBS_X_M
+    corners = [
+        box(x_m, y_m, (0, _KERB_HEIGHT_M), _KERB)
+        for x_m in ((0, near_m), (far_m, LAMP_SPACING_M))
+        for y_m in ((behind_right_m, RIGHT_KERB_Y_M), (LEFT_KERB_Y_M, behind_left_m))
+    ]
+    return join([_laid_out(rng, places), *corners, _lamp(FIRST_LAMP_M[0])])
+
+
+def junction_ground_height_m(x_m: float, y_m: float) -> float:
+    return min(ground_height_m(y_m), ground_height_m(SIDE_LANE_X_M - x_m))
+
+
+def random_car(rng: np.random.Generator) -> Mesh:
+    return parked_car(_CAR_PAINTS[rng.integers(len(_CAR_PAINTS))], rng.uniform(-1.0, 4.0))
 
 
 def ground_height_m(y_m: float) -> float:
     """The height of a person's feet, who takes a kerb in half a metre."""
     onto_pavement_m = max(RIGHT_KERB_Y_M - y_m, y_m - LEFT_KERB_Y_M)
     return float(np.interp(onto_pavement_m, [-0.4, 0.1], [0.0, _KERB_HEIGHT_M]))
+
+
+def _laid_out(rng: np.random.Generator, places: list[Array]) -> Mesh:
+    block = join([*_road(), *_pavements(rng), *_terraces(rng), *_furniture(rng)])
+    ground = box((-2000, 2000), (-2000, 2000), (-1, 0), _ASPHALT)
+    return join([ground, *map(block.moved, places)])
 
 
 def _road() -> list[Mesh]:
@@ -108,7 +142,7 @@ def _furniture(rng: np.random.Generator) -> list[Mesh]:
     parts = [_tree(rng).moved(placement((x_m, y_m, 0))) for x_m, y_m in _TREES_M]
     parts += [_lamp(x_m) for x_m in np.arange(FIRST_LAMP_M[0], BLOCK_M, LAMP_SPACING_M)]
     for x_m in _PARKING_X_M:
-        car = parked_car(_CAR_PAINTS[rng.integers(len(_CAR_PAINTS))], rng.uniform(-1.0, 4.0))
+        car = random_car(rng)
         place = placement((x_m + rng.uniform(-0.4, 0.4), LEFT_KERB_Y_M - 1.05, 0), np.pi)
         parts.append(car.moved(place, scale=rng.uniform(0.95, 1.05)))
     return parts
