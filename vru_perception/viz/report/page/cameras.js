@@ -1,7 +1,7 @@
 // A camera's picture, with the boxes and paths of the set that it was taken in.
 
 const MAX_CAMERA_LABELS = 12;
-// A picture this much older than the moment shown says so, and is dimmed.
+// A picture this much older than the moment shown says so.
 const STALE_PICTURE_S = 0.25;
 
 class CameraPanel {
@@ -20,7 +20,7 @@ class CameraPanel {
       const isStale = snapshot.ageS > STALE_PICTURE_S;
       if (isStale) this.caption.append(` · picture and boxes from ${snapshot.ageS.toFixed(1)} s earlier`);
       pen.save();
-      this.#drawPicture(pen, width, height, snapshot, isStale, withOverlay);
+      this.#drawPicture(pen, width, height, snapshot, withOverlay);
       pen.restore();
     } else if (status === "ok") {
       this.caption.append(" · no picture yet");
@@ -28,13 +28,12 @@ class CameraPanel {
     if (status !== "ok") notice(pen, width, height, "OUT", `${this.name}: ${status}`);
   }
 
-  #drawPicture(pen, width, height, { image, overlay }, isStale, withOverlay) {
+  #drawPicture(pen, width, height, { image, overlay }, withOverlay) {
     const scale = Math.min(width / overlay.size[0], height / overlay.size[1]);
     const [across, down] = overlay.size.map((side) => side * scale);
     pen.translate((width - across) / 2, (height - down) / 2);
     pen.rect(0, 0, across, down);
     pen.clip();
-    pen.globalAlpha = isStale ? 0.75 : 1;
     pen.drawImage(image, 0, 0, across, down);
     if (!withOverlay) return;
     for (const [colour, opacity, lineWidth, points] of overlay.lines) {
