@@ -121,6 +121,8 @@ class DetectionSettings(_Section):
     pair_fusion: PairFusion | None = None
     second_look_windows: Count = Field(default=8, ge=0, le=12)
     detect_every: Count = Field(default=1, ge=1, le=10)
+    pose_people: Count = Field(default=8, ge=0, le=64)
+    pose_model: str | None = None
 
 
 class TrackingSettings(_Section):

@@ -10,6 +10,7 @@ from typing import Any
 # of figures, and describe(figures), which gives them as text.
 BENCHMARKS = {
     "detection": "boxes against labelled images: AP and miss rate",
+    "facing": "which way labelled people face: error, flips and stated doubt",
     "ranging": "position error by distance, with and without LiDAR",
     "drive": "the whole pipeline against a bag's truth.csv",
     "kitti-tracking": "fusion and tracking on given KITTI detections",

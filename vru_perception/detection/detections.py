@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from vru_perception.arrays import Array, Floats, Floats32, Labels, Points
+from vru_perception.arrays import Array, Floats, Floats32, Keypoints, Labels, Points
 from vru_perception.detection import appearance
 from vru_perception.detection.boxes import Boxes
 from vru_perception.sensors.sets import CameraView, SetContext
@@ -14,6 +14,16 @@ from vru_perception.sensors.sets import CameraView, SetContext
 STRONG_SCORE = 0.5
 
 Appearances = Annotated[Array, np.float32, (-1, appearance.SIZE)]
+
+
+@dataclass(frozen=True)
+class BoxPosture:
+    """Angles are as the pose model gives them, and keypoints in source pixels."""
+
+    box_row: int
+    facing_harmonics: Floats
+    head_rad: float
+    keypoints: Keypoints
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class CameraBoxes:
     appearances: Appearances = field(
         default_factory=lambda: np.zeros((0, appearance.SIZE), np.float32)
     )
+    postures: list[BoxPosture] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The detection stage: boxes from each camera, ground and clusters from the LiDAR."""
+"""The detection stage: boxes and poses from each camera, ground and clusters from the LiDAR."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -14,6 +14,7 @@ from vru_perception.detection.clusters import find_clusters
 from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, Detections, LidarClusters
 from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.multispectral import HINT_SCORE
+from vru_perception.detection.posing import PoseStep
 from vru_perception.detection.second_look import SecondLook
 from vru_perception.errors import BadDataError
 from vru_perception.sensors.sets import CameraFrame, SensorSet, SensorStatus, SetContext
@@ -34,6 +35,7 @@ class DetectionStage:
             lambda: SecondLook(self._finder, settings.second_look_windows)
         )
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
+        self._pose_step = PoseStep(settings)
         self._detect_every = settings.detect_every
         self._epoch = self._sets_to_skip = 0
 
@@ -69,7 +71,7 @@ class DetectionStage:
             boxes = self._carriers[frame.view.name].complete(frame, None if skip else camera.boxes)
             looks = describe(frame.pixels, boxes.scaled(1 / frame.source_px_per_px).xyxy_px)
             cameras[index] = replace(camera, boxes=boxes, appearances=looks)
-        return cameras
+        return self._pose_step.add_postures(context, frames, cameras)
 
     def _find_people(
         self, context: SetContext, frames: list[CameraFrame], lidars: list[LidarClusters]

@@ -103,6 +103,7 @@ def _joined(known: Sighting, new: Sighting) -> Sighting:
         sensor_mask=known.sensor_mask | new.sensor_mask,
         box_px=new.box_px if known.box_px is None else known.box_px,
         appearance=known.appearance if known.appearance.any() else new.appearance,
+        posture=known.posture or new.posture,
     )
 
 

@@ -1,7 +1,7 @@
 """What the fusion stage passes on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class Sighting:
     stretch: Array = field(default_factory=lambda: np.zeros(3))
     box_px: Array | None = None
     appearance: Array = field(default_factory=lambda: np.zeros(appearance.SIZE, np.float32))
+    posture: Posture | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Observations:
     stretches: Vectors3
     boxes_px: PixelBoxes
     appearances: Appearances
+    postures: list[Posture] = field(default_factory=list)
 
     @classmethod
     def of(cls, context: SetContext, sightings: Sequence[Sighting]) -> "Observations":
@@ -90,4 +92,9 @@ class Observations:
             np.reshape([s.stretch for s in sightings], (-1, 3)),
             np.array(boxes_px, np.float32).reshape(-1, 4),
             np.array([s.appearance for s in sightings], np.float32).reshape(-1, appearance.SIZE),
+            [
+                replace(s.posture, observation_row=row)
+                for row, s in enumerate(sightings)
+                if s.posture
+            ],
         )

@@ -12,7 +12,8 @@ from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.cluster_sightings import place_clusters
 from vru_perception.fusion.merging import lower_if_watched, merge
-from vru_perception.fusion.observations import Observations, Sighting
+from vru_perception.fusion.observations import Observations, Posture, Sighting
+from vru_perception.fusion.postures import postures_by_box
 from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.geometry import transform
 from vru_perception.limits import MAX_OBJECTS
@@ -42,8 +43,12 @@ class FusionStage:
             rays = BoxRays.of(camera, context.ego.pose)
             placed = place_boxes(context, camera, rays, lidar, self.ground_plane)
             views.append(replace(camera.view, pose=rays.base_from_camera))
+            postures = postures_by_box(camera, rays, context.ego.pose)
             by_camera.append(
-                [_with_box(*each, context, camera, rays) for each in placed.sightings.items()]
+                [
+                    _with_box(index, sighting, context, camera, rays, postures.get(index))
+                    for index, sighting in placed.sightings.items()
+                ]
             )
             claimed += placed.claimed
             if lidar:
@@ -58,7 +63,12 @@ class FusionStage:
 
 
 def _with_box(
-    index: int, sighting: Sighting, context: SetContext, camera: CameraBoxes, rays: BoxRays
+    index: int,
+    sighting: Sighting,
+    context: SetContext,
+    camera: CameraBoxes,
+    rays: BoxRays,
+    posture: Posture | None,
 ) -> Sighting:
     ranged = sighting.sensor_mask != context.sensor_bit(camera.view.name)
     by_height = not ranged and rays.feet_in_view[index]
@@ -68,6 +78,7 @@ def _with_box(
         stretch=by_height * (sighting.position_m - rays.origin_m) / sighting.height_m,
         box_px=camera.boxes.xyxy_px[index],
         appearance=camera.appearances[index] if len(camera.appearances) else sighting.appearance,
+        posture=posture,
     )
 
 

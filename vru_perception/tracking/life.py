@@ -5,9 +5,10 @@ from scipy.spatial.distance import cdist
 
 from vru_perception.arrays import Array
 from vru_perception.clock import SECOND_NS
-from vru_perception.geometry import invert, transform
+from vru_perception.facing import turned
+from vru_perception.geometry import invert, transform, yaw_of
 from vru_perception.sensors.sets import EgoState, SetContext
-from vru_perception.tracking import beliefs, imm
+from vru_perception.tracking import beliefs, facings, imm
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 
@@ -38,7 +39,7 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
     covariances[..., :2, :2] = measured.jitter_m2[rows, None]
     speed_std_mps = NEW_SPEED_STD_MPS if seen.context.ego.known else RELATIVE_SPEED_STD_MPS
     covariances[..., 2, 2] = covariances[..., 3, 3] = speed_std_mps**2
-    return TrackTable(
+    tracks = TrackTable(
         ids=np.zeros(len(rows), np.uint64),
         weights=np.full(shape, imm.MODE_SHARES),
         states=states,
@@ -54,7 +55,12 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
         last_seen_ns=np.full(len(rows), seen.context.stamp_ns),
         sensor_masks=seen.sensor_masks[rows],
         observation_rows=rows.astype(np.int32),
+        facing_harmonics=np.zeros((len(rows), 4)),
+        look_counts=np.zeros(len(rows)),
+        posed_ns=np.full(len(rows), seen.context.stamp_ns),
     )
+    facings.absorb(tracks, np.arange(len(rows)), seen, rows)
+    return tracks
 
 
 def predicted(
@@ -112,6 +118,7 @@ def correct(
         lengths = np.sqrt(np.einsum("ij,ij->i", looks, looks))
         tracks.appearances[rows] = looks / np.maximum(lengths, 1e-6)[:, None]
     beliefs.absorb(tracks, rows, measured, columns)
+    facings.absorb(tracks, rows, seen, columns)
 
 
 def survivors(tracks: TrackTable, states: Array) -> TrackTable:
@@ -152,3 +159,4 @@ def _change_frame(tracks: TrackTable, old: EgoState, new: EgoState, dt_s: float)
     tracks.states[:] = np.hstack([centres_m[:, :2], velocities_mps])[:, None]
     tracks.covariances[:] = (both @ covariances @ both.T + doubt)[:, None]
     tracks.z_m, tracks.bias_m2 = centres_m[:, 2], turn @ tracks.bias_m2 @ turn.T
+    tracks.facing_harmonics = turned(tracks.facing_harmonics, np.full(len(tracks), yaw_of(change)))

@@ -7,11 +7,11 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.clock import SECOND_NS, to_ns
-from vru_perception.fusion.observations import FOOTPRINT_M, Observations
+from vru_perception.fusion.observations import FOOTPRINT_M, Observations, Posture
 from vru_perception.limits import MAX_OBJECTS
 from vru_perception.sensors.sets import SetContext
 from vru_perception.settings import TrackingSettings
-from vru_perception.tracking import beliefs, imm, life
+from vru_perception.tracking import beliefs, facings, imm, life
 from vru_perception.tracking.association import associate
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
@@ -46,7 +46,7 @@ class TrackingStage:
         if context.has_data:
             tracks = self._corrected(tracks, measured, dt_s)
             self._last, self._sets_seen = (tracks, context), sets_seen + 1
-        return self._report(tracks, context)
+        return self._report(tracks, context, observations.postures)
 
     def _continues(self, last: SetContext, context: SetContext) -> bool:
         gap_ns = context.stamp_ns - last.stamp_ns
@@ -65,7 +65,7 @@ class TrackingStage:
             tracks = tracks.joined(life.born(measured, np.flatnonzero(starts)))
         return tracks
 
-    def _report(self, tracks: TrackTable, context: SetContext) -> Tracks:
+    def _report(self, tracks: TrackTable, context: SetContext, postures: list[Posture]) -> Tracks:
         existence = beliefs.existence(tracks)
         (rows,) = ((existence >= self._min_existence) & (tracks.hits >= HITS_TO_REPORT)).nonzero()
         states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
@@ -80,6 +80,7 @@ class TrackingStage:
         )
         sizes_m = _SIZES_M.take(cyclist > 0.5, 0)
         sizes_m[:, 2] = tracks.heights_m[rows]
+        facing_rad, facing_std_rad = facings.estimates(tracks, rows, states, covariances, context)
         return Tracks(
             context,
             self._sets_seen >= SETS_TO_SETTLE,
@@ -93,7 +94,9 @@ class TrackingStage:
             tracks.last_seen_ns[rows],
             tracks.sensor_masks[rows],
             tracks.observation_rows[rows],
-            *np.full((2, len(rows)), np.nan),
+            facing_rad,
+            facing_std_rad,
+            postures,
         )
 
     def _ids(self, tracks: TrackTable, rows: Array) -> Array:

@@ -24,6 +24,9 @@ class TrackTable:
     last_seen_ns: Array
     sensor_masks: Array
     observation_rows: Array  # in this set; -1 if unseen
+    facing_harmonics: Array  # the mean of recent looks
+    look_counts: Array  # how many, as of the last; older ones count for less
+    posed_ns: Array
 
     def __len__(self) -> int:
         return len(self.ids)

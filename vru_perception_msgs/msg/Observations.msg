@@ -10,3 +10,4 @@ uint64[] sensor_masks     # bit i: context.sensors[i] saw it
 float64[] stretches       # x, y, z moved per metre of body height; zero if the range is measured
 float32[] boxes_px        # left, top, right, bottom in the first camera that saw it; else NaN
 float32[] appearances     # a row of colour histograms each; zeros if unknown
+Posture[] postures        # of those who were posed
