@@ -169,15 +169,15 @@ def test_shared_detection_gives_what_replaying_the_bag_gives(tmp_path):
         assert shared == pytest.approx(replayed, abs=1e-3)
 
 
-def test_a_users_scenario_is_warned_in_time(tmp_path, capsys):
-    file = tmp_path / "jogger.yaml"
-    file.write_bytes(b"\xef\xbb\xbfperson: adult\r\nmoves: ahead\r\nspeed_kmh: 8\r\n")
+def test_a_users_scenario_is_warned_in_time_and_its_twin_is_not(tmp_path, capsys):
+    file = tmp_path / "walker.yaml"
+    file.write_text(CROSSING + "twins: across\n", encoding="utf-8-sig", newline="\r\n")
     options = f"--speed-kmh 25 --sensors no_cameras --seed {SEED} --jobs 1 --json"
     assert main(["eval", "scenarios", "--scenario", str(file), *options.split()]) == 0
     figures = json.loads(capsys.readouterr().out)
     assert (figures["warned_in_time"], figures["runs_counted"], figures["twins"]) == (1, 1, 1)
-    assert figures["false_warnings"] == figures["runs"][1]["false_warnings"]
-    summary = figures["by_scenario"]["jogger"]["no_cameras"]
+    assert figures["false_warnings"] == 0
+    summary = figures["by_scenario"]["walker"]["no_cameras"]
     assert summary["first_detection_s"] >= summary["lead_s"] > 0.73
     assert "Warned in time: 1 of 1" in describe(figures)
 
