@@ -26,6 +26,8 @@ setup(
         (f"share/{PACKAGE}/rviz", glob("rviz/*")),
     ],
     install_requires=[
+        "distributed>=2024.8",
+        "jinja2>=3",
         "lz4>=4",
         "mcap>=1.2",
         "numpy>=1.26",

@@ -78,7 +78,7 @@ def write(sensors: list, out: Path, count: int) -> None:
             spent_s.update(report=between_s - start_s, markers=time.process_time() - between_s)
             if (number + 1) % (count // 10) == 0:
                 memory_mb.append(round(psutil.Process().memory_info().rss / 1e6))
-    print(report.summary())
+    print(report.outcome().summary())
     for name, file in (("report", "report.html"), ("markers", "markers.mcap")):
         size_mb = (out / file).stat().st_size / 1e6
         print(f"{name}: {1000 * spent_s[name] / count:.1f} ms of CPU a set, {size_mb:.0f} MB")

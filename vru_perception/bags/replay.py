@@ -1,5 +1,6 @@
 """Runs every frame of a bag through the pipeline, with no ROS, and writes the results."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from tqdm import tqdm
@@ -21,18 +22,28 @@ from vru_perception.settings import Settings
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.report.report import Report
 
-INCOMPLETE, VIDEO = "INCOMPLETE.txt", "video.mp4"
-# The video is among them even when none is asked for: an old one must not pass for this run's.
-OUTPUT_NAMES = ["objects.csv", "sets.csv", "output.mcap", "report.html", VIDEO, INCOMPLETE]
+INCOMPLETE, VIDEO, RECORD = "INCOMPLETE.txt", "video.mp4", "drive.json"
+RESULTS = ["objects.csv", "sets.csv", "output.mcap", "report.html"]
+# Also those that a run may not write: an old one must not pass for this run's.
+OUTPUT_NAMES = [RECORD, *RESULTS, VIDEO, INCOMPLETE]
 
 
 def replay(
-    bag: BagReader, settings: Settings, out: Path, *, force: bool = False, video: bool = False
+    bag: BagReader,
+    settings: Settings,
+    out: Path,
+    *,
+    force: bool = False,
+    video: bool = False,
+    quiet: bool = False,
+    on_end: Callable[[Report], None] = lambda _: None,
 ) -> Report:
-    """`settings` names the sensors, as `settings_for_bag` leaves it."""
+    """`settings` names the sensors, as `settings_for_bag` leaves it.
+
+    `on_end` is called while the folder is still marked incomplete.
+    """
     files = [out / name for name in OUTPUT_NAMES]
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file; --out takes a folder.")
+    require_folder(out)
     if bag.path.resolve() in [file.resolve() for file in files]:
         raise UserError(f"The results would replace {bag.path} itself; name another output.")
     if not force:
@@ -48,23 +59,39 @@ def replay(
     feed = BagFeed(bag, settings, pipeline.sync)
     topics = [bag.topics.get(sensor.topic) for sensor in settings.sensors.values()]
     frame_count = max((topic.count for topic in topics if topic), default=0)
-    with Report(out / "report.html", bag.path.name, settings, frame_count) as report:
-        _run(feed, pipeline, settings, report, out, video)
+    hidden = {"disable": True} if quiet else {}
+    with (
+        Report(out / "report.html", bag.path.name, settings, frame_count) as report,
+        tqdm(total=feed.message_count, unit="msg", desc="replay", mininterval=0.5, **hidden) as bar,
+    ):
+        _run(feed, pipeline, settings, report, out, video, bar.update)
         report.notes += feed.problems()
+    on_end(report)
     (out / INCOMPLETE).unlink()
-    _require_some_data(report)
+    if cause := why_unusable(report):
+        raise UserError(cause)
     return report
 
 
+def require_folder(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file; --out takes a folder.")
+
+
 def _run(
-    feed: BagFeed, pipeline: Pipeline, settings: Settings, report: Report, out: Path, video: bool
+    feed: BagFeed,
+    pipeline: Pipeline,
+    settings: Settings,
+    report: Report,
+    out: Path,
+    video: bool,
+    on_message: Callable[[], object],
 ) -> None:
     with (
         BagWriter(out / "output.mcap") as writer,
         tables.Table(out / "objects.csv", tables.OBJECT_COLUMNS) as objects_table,
         tables.Table(out / "sets.csv", tables.SET_COLUMNS) as sets_table,
         DriveVideo(out / VIDEO, settings) as film,
-        tqdm(total=feed.message_count, unit="msg", desc="replay", mininterval=0.5) as progress,
     ):
         output_bag = OutputBag(writer, settings, pipeline.sync.ego.transforms)
         # The bar does not count while TQDM_DISABLE is set.
@@ -73,7 +100,7 @@ def _run(
         def count(_: str) -> None:
             nonlocal read_count
             read_count += 1
-            progress.update()
+            on_message()
 
         clock, sets = StageClock(pipeline), feed.sets(count)
         next_set = clock.timed("sync", lambda: next(sets, None))
@@ -89,9 +116,10 @@ def _run(
                 film.add_set(view.objects, sensor_set, report.time_s)
 
 
-def _require_some_data(report: Report) -> None:
+def why_unusable(report: Report) -> str:
     """A covered camera is a result, "blind"; a bag of which no frame can be read is a failure."""
     statuses = {status for _, status in report.health.counts}
-    if not statuses & {SensorStatus.OK, SensorStatus.BLINDED}:
-        causes = " ".join(report.health.fault_lines()) or "Its sensor topics are empty."
-        raise UserError(f"No frame of the bag could be used. {causes}")
+    if statuses & {SensorStatus.OK, SensorStatus.BLINDED}:
+        return ""
+    causes = " ".join(report.health.fault_lines()) or "Its sensor topics are empty."
+    return f"No frame of the bag could be used. {causes}"

@@ -4,12 +4,17 @@ import argparse
 import sys
 from pathlib import Path
 
+from tqdm import tqdm
+
+from vru_perception.bags.fleet import plan_jobs, replay_fleet
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.replay import VIDEO, replay
-from vru_perception.cli.rig_arguments import add_rig_arguments, rig_settings
-from vru_perception.config import with_parameters
+from vru_perception.bags.topics import settings_for_bag
+from vru_perception.cli.rig_arguments import add_rig_arguments, given_settings, given_topics
 from vru_perception.errors import EXIT_USER_ERROR, UserError
 from vru_perception.paths import user_path
+from vru_perception.viz.report.outcome import Outcome
+from vru_perception.viz.report.summary import SUMMARY, Drive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,42 +26,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
     parser.add_argument("--video", action="store_true", help=f"also write {VIDEO}")
     add_rig_arguments(parser)
+    fleet = parser.add_argument_group("several bags")
+    fleet.add_argument(
+        "--update", action="store_true", help="replace only results whose bag or settings changed"
+    )
+    where = fleet.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="by default one for each core")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="of a running Dask cluster")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if len(arguments.bags) == 1:
-        _replay_one(arguments, arguments.bags[0], arguments.out)
-        return 0
-    names = [_name_of(path) for path in arguments.bags]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise UserError(f"Two bags are named {repeated[0]}, and would share an output folder.")
-    exit_code = 0
-    for path, name in zip(arguments.bags, names, strict=True):
-        try:
-            _replay_one(arguments, path, arguments.out / name)
-        except UserError as error:
-            print(f"error: {name}: {error}", file=sys.stderr)
-            exit_code = EXIT_USER_ERROR
-    return exit_code
+    if arguments.workers is not None and arguments.workers < 1:
+        raise UserError(f"--workers takes a number from 1, not {arguments.workers}.")
+    if len(arguments.bags) > 1 or arguments.scheduler:
+        return _replay_many(arguments)
+    if arguments.update:
+        raise UserError("--update is for several bags; --force replaces the results of one.")
+    with BagReader(arguments.bags[0]) as bag:
+        settings = settings_for_bag(bag, given_settings(arguments), given_topics(arguments))
+        report = replay(bag, settings, arguments.out, force=arguments.force, video=arguments.video)
+    _print_outcome(report.outcome(), arguments.out, arguments.video)
+    return 0
 
 
-def _name_of(bag: Path) -> str:
-    bag = bag.resolve()
-    return bag.name if bag.is_dir() else bag.parent.name if bag.suffix == ".yaml" else bag.stem
+def _replay_many(arguments: argparse.Namespace) -> int:
+    jobs = plan_jobs(
+        arguments.bags,
+        arguments.out,
+        given_settings(arguments),
+        given_topics(arguments),
+        video=arguments.video,
+        force=arguments.force,
+        update=arguments.update,
+    )
+    with tqdm(total=len(jobs), unit="bag", desc="replay") as bar:
+
+        def tell(drive: Drive, is_unchanged: bool) -> None:
+            with bar.external_write_mode():
+                if drive.outcome is None:
+                    print(f"error: {drive.name}: {drive.error}", file=sys.stderr)
+                elif is_unchanged:
+                    print(f"{drive.name}: Already replayed.")
+                else:
+                    out = arguments.out / drive.name
+                    _print_outcome(drive.outcome, out, arguments.video, f"{drive.name}: ")
+            bar.update()
+
+        drives = replay_fleet(jobs, arguments.scheduler, arguments.workers, tell)
+    failed = [drive.name for drive in drives if drive.error]
+    blind = [drive.name for drive in drives if drive.outcome and drive.outcome.share("blind")]
+    print(f"Replayed: {len(drives) - len(failed)} of {len(drives)} bags.")
+    for heading, names in [("Failed", failed), ("With blind time", blind)]:
+        if names:
+            print(f"{heading}: {', '.join(names)}")
+    print(f"Summary: {arguments.out / SUMMARY}")
+    return EXIT_USER_ERROR if failed else 0
 
 
-def _replay_one(arguments: argparse.Namespace, path: Path, out: Path) -> None:
-    with BagReader(path) as bag:
-        settings = rig_settings(arguments, bag)
-        if arguments.model:
-            settings = with_parameters(
-                settings, {"detection.model": str(arguments.model)}, "--model"
-            )
-        report = replay(bag, settings, out, force=arguments.force, video=arguments.video)
-    for fault in report.faults():
-        print(f"warning: {fault}", file=sys.stderr)
-    print("Sensors: " + ", ".join(f"{n} {s.topic}" for n, s in settings.sensors.items()))
-    print(report.summary())
-    print(f"Results: {out / 'report.html'}, with objects.csv, sets.csv and output.mcap")
-    if arguments.video:
-        print(f"Video: {out / VIDEO}")
+def _print_outcome(outcome: Outcome, out: Path, video: bool, prefix: str = "") -> None:
+    for fault in outcome.faults:
+        print(f"warning: {prefix}{fault}", file=sys.stderr)
+    print(f"{prefix}Sensors: " + ", ".join(map(" ".join, outcome.sensors.items())))
+    print(prefix + outcome.summary())
+    print(f"{prefix}Results: {out / 'report.html'}, with objects.csv, sets.csv and output.mcap")
+    if video:
+        print(f"{prefix}Video: {out / VIDEO}")

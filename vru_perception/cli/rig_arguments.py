@@ -4,7 +4,7 @@ import argparse
 
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
-from vru_perception.config import SENSOR_ARGUMENTS, TOPIC_ARGUMENTS, load_settings
+from vru_perception.config import SENSOR_ARGUMENTS, TOPIC_ARGUMENTS, load_settings, with_parameters
 from vru_perception.paths import user_path
 from vru_perception.settings import Settings
 
@@ -17,5 +17,14 @@ def add_rig_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def rig_settings(arguments: argparse.Namespace, bag: BagReader) -> Settings:
-    topics = {name: getattr(arguments, name) for name in TOPIC_ARGUMENTS}
-    return settings_for_bag(bag, load_settings(arguments.config), topics)
+    return settings_for_bag(bag, load_settings(arguments.config), given_topics(arguments))
+
+
+def given_topics(arguments: argparse.Namespace) -> dict[str, str | None]:
+    return {name: getattr(arguments, name) for name in TOPIC_ARGUMENTS}
+
+
+def given_settings(arguments: argparse.Namespace) -> Settings:
+    """The config's, with the detector of a command that has `--model`."""
+    model = {"detection.model": str(arguments.model)} if arguments.model else {}
+    return with_parameters(load_settings(arguments.config), model, "--model")

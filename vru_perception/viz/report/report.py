@@ -13,6 +13,7 @@ from vru_perception.settings import Settings
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.health_tally import HealthTally
 from vru_perception.viz.report import records
+from vru_perception.viz.report.outcome import EncounterLog, Outcome
 from vru_perception.viz.report.page_file import PageFile
 from vru_perception.viz.report.snapshots import Moment, Snapshots
 
@@ -32,10 +33,13 @@ class Report:
         self.health = HealthTally()
         self.notes: list[str] = []
         self.alignment_faults: list[str] = []
+        self._sensors = {name: sensor.topic for name, sensor in settings.sensors.items()}
         self._page = PageFile(path, title)
         self._page.add("header", records.header_record(settings))
         self._snapshots = Snapshots(self._page, settings.vehicle, frame_count)
         self._states: Counter[State] = Counter()
+        self._state_starts_s: dict[State, float] = {}
+        self._encounters = EncounterLog()
         self._road_user_count = self._warning_count = 0
         self._warned: set[int] = set()
         self._last: SetContext | None = None
@@ -67,6 +71,8 @@ class Report:
         objects, number = view.objects, self.health.set_count
         self._advance(sensor_set.context)
         self._states[State(objects.state)] += 1
+        self._state_starts_s.setdefault(State(objects.state), self._time_s)
+        self._encounters.add(view, self._time_s)
         # Ids count up from 1.
         self._road_user_count = max([self._road_user_count, *(user.id for user in view.users)])
         warned = {user.id: row for row, user in enumerate(view.users) if user.warning}
@@ -89,11 +95,16 @@ class Report:
         if len(self._rows) >= SETS_PER_BLOCK:
             self._flush()
 
-    def summary(self) -> str:
-        states = ", ".join(f"{n} {state.name.lower()}" for state, n in self._states.most_common())
-        return (
-            f"Sets: {self.health.set_count} ({states}). Road users: {self._road_user_count}. "
-            f"Warnings: {self._warning_count}."
+    def outcome(self) -> Outcome:
+        return Outcome(
+            sensors=self._sensors,
+            duration_s=self._time_s,
+            set_counts={state.name.lower(): n for state, n in self._states.most_common()},
+            first_s={state.name.lower(): at_s for state, at_s in self._state_starts_s.items()},
+            road_user_count=self._road_user_count,
+            warning_count=self._warning_count,
+            faults=self.faults(),
+            encounters=self._encounters.ranked(),
         )
 
     def faults(self) -> list[str]:
