@@ -88,6 +88,14 @@ def test_a_box_off_the_image_or_without_width_is_still_cut(box):
     assert cut(NOISE, image_from_crop(np.array([box], float))[0]).shape == (*CROP_PX[::-1], 3)
 
 
+def test_a_mirror_image_faces_the_other_way():
+    box = np.array([[140.0, 50, 180, 150]])
+    plain, mirrored = (PoseModel().estimate([i], box) for i in (NOISE, NOISE[:, ::-1].copy()))
+    assert plain.facing_harmonics * [1, -1, 1, -1] == pytest.approx(
+        mirrored.facing_harmonics, abs=0.3
+    )
+
+
 def test_a_small_or_unclear_head_is_unknown():
     poses = Poses(None, None, np.array([[0, 9.0], [0, 9.0], [0, 0.5]]))
     heads = poses.heads_rad(np.array([150, 45, 150]))
@@ -159,3 +167,10 @@ def test_eval_scores_the_tall_and_labelled_however_the_file_was_saved(command, l
 def test_eval_refuses_bad_labels(command, labelled, text, cause):
     code, _, errors = command("eval", "facing", labelled(text))
     assert (code != 0, cause in errors) == (True, True)
+
+
+def test_facing_on_real_people_stays_as_good_as_documented(command, dataset):
+    figures = json.loads(command("eval", "facing", dataset("kitti_images"), "--json")[1])
+    # The slack is for int8 kernels, which round differently from one CPU to another.
+    assert figures["median_error_deg"] <= 26.5
+    assert figures["within_2_stds"] > 0.85

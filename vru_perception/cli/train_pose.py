@@ -15,7 +15,7 @@ MAX_STEPS = 10_000_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--public", type=user_path, required=True, metavar="DIR", help="the sets of docs/pose.md")
-    add("--steps", type=int, default=4250, help="batches in all (default: %(default)s)")
+    add("--steps", type=int, default=5250, help="batches in all (default: %(default)s)")
     add("--out", type=user_path, required=True, metavar="DIR")
     again = parser.add_mutually_exclusive_group()
     again.add_argument("--resume", action="store_true", help="go on from the last checkpoint")

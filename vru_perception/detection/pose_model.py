@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from vru_perception.arrays import Array
@@ -60,10 +61,19 @@ class PoseModel:
     def estimate(self, images: Sequence[Array], xyxy_px: Array) -> Poses:
         """One box or more, each with the bgr8 or mono8 image that it lies in, as one batch."""
         to_images = image_from_crop(xyxy_px)
-        crops = np.empty((len(images), *CROP_PX[::-1], 3), np.uint8)
-        for crop, pixels, to_image in zip(crops, images, to_images, strict=True):
-            crop[:] = np.atleast_3d(cut(pixels, to_image))
-        found = self._session.run({INPUT_NAME: crops})
-        keypoints = found["keypoints"]
+        crops = []
+        for pixels, to_image in zip(images, to_images, strict=True):
+            crop = cut(pixels, to_image)
+            crop = crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
+            # The model errs differently on a mirror image, so the two together err less.
+            crops += [crop, cv2.flip(crop, 1)]
+        found = self._session.run({INPUT_NAME: np.stack(crops)})
+        keypoints = found["keypoints"][::2]
         keypoints[..., :2] = keypoints[..., :2] @ to_images[..., :2] + to_images[:, None, :, 2]
-        return Poses(keypoints, found["facing"].astype(float), found["head"].astype(float))
+        return Poses(keypoints, _with_mirror(found["facing"]), _with_mirror(found["head"]))
+
+
+def _with_mirror(harmonics: Array) -> Array:
+    """The mean of each row and the next, which is of its mirror image: there sines change sign."""
+    signs = np.resize([1.0, -1.0], harmonics.shape[1])
+    return (harmonics[::2] + signs * harmonics[1::2]) / 2
