@@ -23,6 +23,7 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+  <!-- autoware:=true also needs autoware_perception_msgs, which comes with Autoware. -->
   <!-- The Python libraries are in setup.py and come from pip: several have no rosdep key. -->
 
   <export>

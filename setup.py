@@ -3,7 +3,8 @@ from glob import glob
 from setuptools import find_packages, setup
 
 PACKAGE = "vru_perception"
-NODES = ["sync", "detection", "fusion", "tracking", "intent", "viz", "player", "recorder"]
+STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
+NODES = [*STAGES, "player", "recorder", "autoware"]
 
 setup(
     name=PACKAGE,

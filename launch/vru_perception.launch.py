@@ -3,6 +3,7 @@
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
+from vru_perception.messages.topics import AUTOWARE_OBJECTS
 from vru_perception.nodes.graph import start_graph
 
 ARGUMENTS = {
@@ -16,6 +17,8 @@ ARGUMENTS = {
     "loop": ("false", "play the bag again and again"),
     "record": ("", "a new bag for the output: a folder, or a file that ends in .mcap"),
     "rviz": ("false", "open RViz 2"),
+    "autoware": ("false", "also publish Autoware's PredictedObjects"),
+    "autoware_topic": (AUTOWARE_OBJECTS, "where they go"),
     "use_sim_time": ("false", "follow /clock, as for `ros2 bag play --clock`; bag:= implies it"),
     "discovery": ("", "localhost or subnet; by default localhost with a bag, else as in the shell"),
     "peers": ("", "hosts to reach whatever the discovery range, separated by semicolons"),

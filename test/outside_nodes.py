@@ -68,6 +68,7 @@ def sensors(node, best_effort=(), wrong_type=(), **orders):
         name: [[prepare(m) for m in rig.frame(name, t)] for t in range(97)[::32]] for name in names
     }
     odometry_publisher, odometry = prepare(rig.poses(0)[1])
+    odometry.header.frame_id = orders.get("odom_frame", odometry.header.frame_id)
 
     def follow_orders():
         for line in sys.stdin:

@@ -77,16 +77,16 @@ def _receive_info(reader: CameraReader, rectified: bool, message: Any, _: Now) -
 
 
 def _receive_static_tf(sync: SyncStage, message: Any, _: Now) -> None:
-    for parent, child, _stamp_ns, pose in _transforms(message):
+    for parent, child, _stamp_ns, pose in read_transforms(message):
         sync.ego.transforms.add_static(parent, child, pose)
 
 
 def _receive_tf(sync: SyncStage, message: Any, now: Now) -> None:
-    for link in _transforms(message):
+    for link in read_transforms(message):
         sync.ego.add_transform(*link, now.steady_ns)
 
 
-def _transforms(message: Any) -> Iterator[tuple[str, str, int, Array]]:
+def read_transforms(message: Any) -> Iterator[tuple[str, str, int, Array]]:
     """Gives every sound transform before it raises for one that is not."""
     failure = None
     for each in message.transforms:

@@ -17,6 +17,8 @@ from launch_ros.actions import Node
 
 from vru_perception.config import TOPIC_ARGUMENTS, load_settings, to_parameters, with_topics
 from vru_perception.errors import UserError
+from vru_perception.messages.topics import AUTOWARE_OBJECTS
+from vru_perception.nodes.autoware_package import require_autoware_messages
 from vru_perception.nodes.run_folder import FOLDER_VARIABLE, LAUNCH_PID_VARIABLE, RunFolder
 from vru_perception.nodes.supervisor import Supervisor
 from vru_perception.paths import require_model, user_path
@@ -44,6 +46,9 @@ def start_graph(context: Any) -> list[Any]:
     rviz = _flag(arguments, "rviz")
     if rviz and not shutil.which("rviz2"):
         raise UserError("rviz:=true needs RViz 2, and this ROS 2 has no rviz2.")
+    autoware = _flag(arguments, "autoware")
+    if autoware:
+        require_autoware_messages()
     environment, ros_arguments = _network(arguments, playing=bag is not None)
     settings = _settings(arguments, bag, record)
 
@@ -80,6 +85,9 @@ def start_graph(context: Any) -> list[Any]:
     actions = [action for name in STAGES for action in node(name)]
     if record:
         actions += node("recorder", str(record))
+    if autoware:
+        remap = f"{AUTOWARE_OBJECTS}:={arguments['autoware_topic']}"
+        actions += node("autoware", "--ros-args", "--remap", remap, "--")
     if rviz:
         view = ["-d", str(share / "rviz" / f"{PACKAGE}.rviz"), "-f", settings.ego.base_frame]
         actions.append(
@@ -93,7 +101,7 @@ def start_graph(context: Any) -> list[Any]:
                 on_exit=[Shutdown()] if bag else None,
             )
         )
-    names = STAGES + ["recorder"] * bool(record)
+    names = STAGES + ["recorder"] * bool(record) + ["autoware"] * autoware
     when_ready = node("player", *player_arguments) if bag else []
     watch = context.asyncio_loop.create_task(supervisor.watch(context, names, when_ready))
     context.add_completion_future(watch)
