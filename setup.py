@@ -35,6 +35,7 @@ setup(
         "onnxruntime>=1.18",
         "opencv-python-headless>=4.8",
         "pillow>=10",
+        "psutil>=5.9",
         "pydantic>=2.5",
         "pyyaml>=6",
         "rosbags>=0.11.9,<0.12",
@@ -49,12 +50,13 @@ setup(
         # What trackeval imports. It would itself pull in a second OpenCV, so install it --no-deps.
         "eval": ["matplotlib>=3.6", "pycocotools", "tabulate"],
         "export": ["onnx", "torch", "transformers>=5"],
+        # For `bench --peers`, in an environment of its own: Ultralytics is under the AGPL.
+        "peers": ["open3d", "trackers>=2.6", "ultralytics"],
         "dev": [
             "matplotlib>=3.6",
             "mcap-ros2-support",
             "mypy",
             "onnx",
-            "psutil",
             "pytest",
             "ruff",
             "selenium",

@@ -14,6 +14,7 @@ EXIT_INTERRUPTED = 130
 COMMANDS = {
     "replay": ("replay", "run every frame of bags through the stages, with no ROS"),
     "check": ("check", "say what sensors a bag holds and what is wrong with the rig"),
+    "bench": ("bench", "time each stage on a bag, alone or beside stock tools"),
     "launch": ("launch", "run the launch file, where ROS 2 has no `ros2 launch`"),
     "demo": ("demo", "put a bag or a simulated drive through the launched graph"),
     "detect": ("detect", "find people in folders of images"),
