@@ -121,12 +121,15 @@ def test_the_video_keeps_the_drives_time_and_shows_blindness(replay, messages, t
     assert not (tmp_path / "out/video.mp4").exists()
 
 
-def test_replay_needs_no_ros_and_gives_the_same_bytes_again(replay, bag, tmp_path, blob_model):
+def test_replay_needs_no_ros_or_dask_and_gives_the_same_bytes_again(
+    replay, bag, tmp_path, blob_model
+):
     replay(bag)
-    again = in_new_process(
-        "replay", bag, "--model", blob_model, "--out", tmp_path / "again", env={}
-    )
-    assert again.wait() == 0, again.stderr.read()
+    words = "replay", bag, "--model", blob_model, "--out", tmp_path / "again"
+    again = in_new_process(*words, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imports = again.communicate()[1]
+    assert again.returncode == 0, imports[-2000:]
+    assert (" numpy\n" in imports, " dask\n" in imports) == (True, False)
     # The report holds the stages' times.
     for name in set(RESULTS) - {"report.html"}:
         assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "again" / name).read_bytes()
