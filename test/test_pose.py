@@ -172,5 +172,5 @@ def test_eval_refuses_bad_labels(command, labelled, text, cause):
 def test_facing_on_real_people_stays_as_good_as_documented(command, dataset):
     figures = json.loads(command("eval", "facing", dataset("kitti_images"), "--json")[1])
     # The slack is for int8 kernels, which round differently from one CPU to another.
-    assert figures["median_error_deg"] <= 26.5
+    assert figures["median_error_deg"] <= 25
     assert figures["within_2_stds"] > 0.85

@@ -27,7 +27,7 @@ def read_facings(path: Path, min_height_px: float) -> Facings:
     for number, words in read_lines(path):
         if len(words) < 8:
             raise UserError(f"{path}, line {number}, has too few fields for a KITTI label.")
-        if (kind := KITTI_KINDS.get(words[0].removeprefix("\ufeff"), IGNORED)) != IGNORED:
+        if (kind := KITTI_KINDS.get(words[0], IGNORED)) != IGNORED:
             rows.append([kind, *read_numbers(words[2:8], path, number)])
     table = np.reshape(rows, (-1, 7))
     table = table[(table[:, 6] - table[:, 4] >= min_height_px) & (abs(table[:, 2]) < MAX_ALPHA_RAD)]

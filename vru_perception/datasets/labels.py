@@ -148,7 +148,7 @@ def from_class_mask(mask: Array, pedestrian_value: int, cyclist_value: int) -> L
 
 
 def read_lines(path: Path) -> list[tuple[int, list[str]]]:
-    lines = path.read_text(errors="replace").splitlines()
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     return [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
 
 

@@ -1,8 +1,6 @@
 """Turns a DETR-family model of the transformers library into an ONNX file in our contract."""
 
-import io
 import tempfile
-import warnings
 from pathlib import Path
 
 import cv2
@@ -28,9 +26,9 @@ from vru_perception.detection.session import first_line
 from vru_perception.errors import UserError
 from vru_perception.training.export_check import largest_error
 from vru_perception.training.hub_model import load_hub_detector
+from vru_perception.training.onnx_graph import traced
 
 # The first with LayerNormalization, which TensorRT needs to keep that step in full precision.
-OPSET = 17
 # Traced at one size and batch and verified at another, which shows any that the trace baked in.
 TRACE_IMAGE_PX = (256, 640)
 VERIFY_IMAGE_PX = (301, 677)
@@ -126,24 +124,10 @@ def _trace(model: ContractModel, name: str) -> onnx.ModelProto:
         SCORES_NAME: {0: "N"},
     }
     example = torch.from_numpy(_textured_images(1, TRACE_IMAGE_PX, model.info))
-    file = io.BytesIO()
     try:
-        # The tracer warns of every shape that it might bake in; verification tests for that.
-        with warnings.catch_warnings(), torch.no_grad():
-            warnings.simplefilter("ignore")
-            torch.onnx.export(
-                model,
-                (example,),
-                file,
-                input_names=[INPUT_NAME],
-                output_names=[BOXES_NAME, SCORES_NAME],
-                dynamic_axes=axes,
-                opset_version=OPSET,
-                dynamo=False,
-            )
+        graph = traced(model, {INPUT_NAME: example}, [BOXES_NAME, SCORES_NAME], axes)
     except RuntimeError as error:
         raise UserError(f"{name} cannot be written as ONNX ({first_line(error)}).") from error
-    graph = onnx.load_from_string(file.getvalue())
     onnx.helper.set_model_props(graph, {METADATA_KEY: model.info.model_dump_json()})
     return graph
 

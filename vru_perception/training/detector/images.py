@@ -21,16 +21,16 @@ class Picture:
 
 
 def decode(image: LabelledImage) -> Picture:
-    pixels = _read(image.path, image.is_thermal)
+    pixels = read_image(image.path, image.is_thermal)
     if image.thermal_twin:
-        twin = _read(image.thermal_twin, is_thermal=True)
+        twin = read_image(image.thermal_twin, is_thermal=True)
         if twin.shape != pixels.shape:
             raise UserError(f"{image.thermal_twin} is not the size of its visible image.")
         pixels = np.dstack([pixels, twin[..., 0]])
     return Picture(pixels, image.labels.to_pixels(pixels.shape[1], pixels.shape[0]))
 
 
-def _read(path: Path, is_thermal: bool) -> Array:
+def read_image(path: Path, is_thermal: bool) -> Array:
     pixels = cv2.imread(str(path), cv2.IMREAD_ANYDEPTH if is_thermal else cv2.IMREAD_COLOR)
     if pixels is None:
         raise UserError(f"{path} cannot be read as an image.")

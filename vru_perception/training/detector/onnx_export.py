@@ -1,7 +1,6 @@
 """Writes the network as an ONNX detector that keeps the contract in detection/model_info.py."""
 
 import copy
-import warnings
 from pathlib import Path
 
 import onnx
@@ -19,10 +18,10 @@ from vru_perception.detection.model_info import (
 from vru_perception.training.detector.backbone import CHANNELS_AT_STRIDE, INPUT_GREY
 from vru_perception.training.detector.network import Network
 from vru_perception.training.detector.validation import Calibration
+from vru_perception.training.onnx_graph import traced
 
 # Small thermal cores are enlarged, since the network finds nobody under about 16 pixels.
 SIZE = DynamicSize(stride_px=max(CHANNELS_AT_STRIDE), min_long_side_px=640, max_long_side_px=1280)
-OPSET = 17
 
 
 class _Contract(nn.Module):
@@ -44,20 +43,9 @@ def export_float(network: Network, calibration: Calibration, path: Path) -> None
     example = torch.zeros((1, 64, 96, 4 if network.fusion else 3), dtype=torch.uint8)
     rows = {0: "batch", 1: "cells"}
     axes = {INPUT_NAME: {0: "batch", 1: "height", 2: "width"}, BOXES_NAME: rows, SCORES_NAME: rows}
-    with warnings.catch_warnings():
-        # The newer exporter needs onnxscript, and writes no better graph for this network.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            _Contract(plain, calibration).eval(),
-            (example,),
-            path,
-            input_names=[INPUT_NAME],
-            output_names=[BOXES_NAME, SCORES_NAME],
-            dynamic_axes=axes,
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    model = onnx.load(path)
+    model = traced(
+        _Contract(plain, calibration), {INPUT_NAME: example}, [BOXES_NAME, SCORES_NAME], axes
+    )
     for output, columns in zip(model.graph.output, (4, 2), strict=True):
         output.type.tensor_type.shape.dim[2].dim_value = columns
     info = ModelInfo(

@@ -1,6 +1,7 @@
 """Static int8 quantisation of the exported detector, for ONNX Runtime on a CPU."""
 
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,10 +12,14 @@ from onnxruntime import quantization
 from vru_perception.arrays import Array
 from vru_perception.detection.model_info import INPUT_NAME, METADATA_KEY
 from vru_perception.training.detector.backbone import INPUT_GREY, INPUT_SPREAD
+from vru_perception.training.detector.conditioning import condition
+
+# The rest is clipped: one glint would otherwise coarsen every step of its layer.
+RANGE_PERCENTILE = 99.99
 
 
 class _Examples(quantization.CalibrationDataReader):
-    def __init__(self, images: Iterable[Array]) -> None:
+    def __init__(self, images: list[Array]) -> None:
         self._feeds = ({INPUT_NAME: image[None]} for image in images)
 
     def get_next(self) -> dict[str, Array] | None:
@@ -23,10 +28,14 @@ class _Examples(quantization.CalibrationDataReader):
 
 def quantise(float_path: Path, examples: Iterable[Array], path: Path) -> None:
     """`examples` are typical images, from which the range of each layer is measured."""
-    with TemporaryDirectory() as folder:
+    # The calibrator prints its settings.
+    with TemporaryDirectory() as folder, redirect_stdout(None):
         prepared = Path(folder) / "prepared.onnx"
         quantization.quant_pre_process(float_path, prepared, skip_symbolic_shape=True)
-        nodes = onnx.load(prepared).graph.node
+        model, images = onnx.load(prepared), list(examples)
+        nodes = model.graph.node
+        condition(model, _feature_nodes(nodes), images)
+        onnx.save(model, prepared)
         normalised = next(node for node in nodes if node.op_type == "Conv").input[0]
         as_bytes = {
             "scale": np.array(1 / INPUT_SPREAD, np.float32),
@@ -35,14 +44,18 @@ def quantise(float_path: Path, examples: Iterable[Array], path: Path) -> None:
         quantization.quantize_static(
             prepared,
             path,
-            _Examples(examples),
+            _Examples(images),
             quant_format=quantization.QuantFormat.QOperator,
             nodes_to_quantize=_feature_nodes(nodes),
             per_channel=True,
             # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights overflow.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={"TensorQuantOverrides": {normalised: [as_bytes]}},
+            calibrate_method=quantization.CalibrationMethod.Percentile,
+            extra_options={
+                "TensorQuantOverrides": {normalised: [as_bytes]},
+                "CalibPercentile": RANGE_PERCENTILE,
+            },
         )
     model = onnx.load(path)
     _read_bytes_directly(model.graph, normalised)

@@ -1,7 +1,6 @@
 """Writes the network as the ONNX file that detection/pose_model.py reads."""
 
 import copy
-import warnings
 from pathlib import Path
 
 import onnx
@@ -12,7 +11,7 @@ from vru_perception.arrays import Array
 from vru_perception.detection.model_info import INPUT_NAME
 from vru_perception.detection.pose_crops import CROP_PX
 from vru_perception.detection.pose_model import OUTPUT_SHAPES
-from vru_perception.training.detector.onnx_export import OPSET
+from vru_perception.training.onnx_graph import traced
 from vru_perception.training.pose.network import Network
 
 
@@ -29,19 +28,9 @@ class _Contract(nn.Module):
 def export_float(network: Network, gains: Array, path: Path) -> None:
     """`gains` scale the harmonics of facing and then of the head."""
     plain = copy.deepcopy(network).to(memory_format=torch.contiguous_format)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            _Contract(plain, gains).eval(),
-            (torch.zeros((1, *CROP_PX[::-1], 3), dtype=torch.uint8),),
-            path,
-            input_names=[INPUT_NAME],
-            output_names=list(OUTPUT_SHAPES),
-            dynamic_axes={name: {0: "people"} for name in (INPUT_NAME, *OUTPUT_SHAPES)},
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    model = onnx.load(path)
+    example = {INPUT_NAME: torch.zeros((1, *CROP_PX[::-1], 3), dtype=torch.uint8)}
+    axes = {name: {0: "people"} for name in (INPUT_NAME, *OUTPUT_SHAPES)}
+    model = traced(_Contract(plain, gains), example, list(OUTPUT_SHAPES), axes)
     for output, shape in zip(model.graph.output, OUTPUT_SHAPES.values(), strict=True):
         for axis, size in enumerate(shape, 1):
             output.type.tensor_type.shape.dim[axis].dim_value = size

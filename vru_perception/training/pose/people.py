@@ -15,10 +15,9 @@ from vru_perception.detection.boxes import corners
 from vru_perception.detection.pose_crops import CROP_PX
 from vru_perception.detection.pose_model import JOINTS, MIN_PERSON_PX
 from vru_perception.training.detector import public_sets
-from vru_perception.training.detector.images import _read as read_image
+from vru_perception.training.detector.images import read_image
 from vru_perception.training.pose import skeletons
 
-KITTI_LABELS = "3D_object-detection-using-kitti-dataset/eval_kitti/build/data/object/label_2"
 COCO_IMAGES = ("Image-Captioning/data/*resized2014/*.jpg", "COCO-MINI/*2017/*.jpg")
 COCO_KEYPOINTS = "yolov7_for_baseball/labels/*2017/*.txt"
 # Every photograph whose id divides by this is held out.
@@ -49,7 +48,7 @@ class People:
 
 
 def read_people(root: Path) -> dict[str, People]:
-    kitti, sets = public_sets._kitti(root), {"coco": _coco(root)}
+    kitti, sets = public_sets.kitti_set(root), {"coco": _coco(root)}
     parts = [list(_kitti_people(root, images)) for images in (kitti.training, kitti.validation)]
     for name, kind in (("kitti_pedestrians", PEDESTRIAN), ("kitti_cyclists", CYCLIST)):
         sets[name] = People(*([person for of, person in part if of == kind] for part in parts))
@@ -58,15 +57,15 @@ def read_people(root: Path) -> dict[str, People]:
 
 def _kitti_people(root: Path, images: list[LabelledImage]) -> Iterator[tuple[int, Person]]:
     for image in images:
-        labels = root / KITTI_LABELS / f"{image.path.stem}.txt"
+        labels = root / public_sets.KITTI_LABELS / f"{image.path.stem}.txt"
         people, pixels = read_facings(labels, MIN_PERSON_PX), read_image(image.path, False)
         for kind, box, facing in zip(people.kinds, people.xyxy_px, people.facings_rad, strict=True):
             yield kind, _cut_out(Person(pixels, box, box[3] - box[1], facing))
 
 
 def _coco(root: Path) -> People:
-    labels = {path.stem: path for path in public_sets._files(root, COCO_KEYPOINTS)}
-    images = {p.stem[-12:]: p for each in COCO_IMAGES for p in public_sets._files(root, each)}
+    labels = {path.stem: path for path in public_sets.files_in(root, COCO_KEYPOINTS)}
+    images = {p.stem[-12:]: p for each in COCO_IMAGES for p in public_sets.files_in(root, each)}
     people = People([], [])
     for number in sorted(images.keys() & labels.keys()):
         part = people.training if int(number) % COCO_HELD_OUT_EVERY else people.validation
