@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .DELETE_ON_ERROR:
-.PHONY: setup demo test
+.PHONY: setup demo test lint offline-tests
 
 IN_ROS := source .cache/ros/setup.bash &&
 SOURCES := $(shell find vru_perception models launch config rviz setup.cfg -type f -not -name '*.pyc')
@@ -15,11 +15,19 @@ setup: .cache/done/package .cache/done/export
 demo: .cache/done/package
 	@$(IN_ROS) exec .venv/bin/vru-perception demo $${BAG:+"$$BAG"} $${CONFIG:+--config "$$CONFIG"} --rate "$$RATE"
 
-test: setup .cache/done/hub_model
+# The live graph needs every core, so its tests come last and alone.
+test:
+	$(MAKE) --no-print-directory --jobs 2 lint offline-tests
+	$(IN_ROS) .venv/bin/pytest -m needs_ros
+
+lint: .cache/done/environment
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	env -u PYTHONPATH .venv/bin/mypy  # rclpy's own annotations are wrong in places
-	$(IN_ROS) .venv/bin/pytest
+
+offline-tests: setup .cache/done/hub_model
+	scripts/setup_browser.sh
+	$(IN_ROS) .venv/bin/pytest -m "not needs_ros"
 
 .cache/done/environment: setup.py scripts/setup_environment.sh scripts/common.sh
 	scripts/setup_environment.sh

@@ -2,6 +2,7 @@ import itertools
 import os
 import signal
 import tarfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,12 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 ARCHIVES = Path(os.environ.get("VRU_DATA", ROOT.parent / "shared" / "data"))
 UNPACKED = ROOT / ".cache" / "data"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("needs_ros") and not find_spec("rclpy"):
+            item.add_marker(pytest.mark.skip("ROS 2 is not sourced; `make test` does that"))
 
 
 @pytest.fixture(scope="session")

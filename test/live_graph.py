@@ -16,9 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-needs_ros = pytest.mark.skipif(
-    not importlib.util.find_spec("rclpy"), reason="ROS 2 is not sourced; `make test` does that"
-)
+needs_ros = pytest.mark.needs_ros
 STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
 # Only a bound on how long a failure takes to show: no test depends on being quick.
 PATIENCE_S = 90
