@@ -32,6 +32,8 @@ BRIGHT_QUANTILE = 0.8
 NIGHT_GREY, DAY_GREY = 70, 115
 # In the dark a visible camera's boxes are loose, and many are lights or reflections.
 DARK_LOG_ODDS = -2.0
+# People are nearly always warm, so a visible box with no thermal hint is the more often false.
+COLD_LOG_ODDS = -1.3
 # People are dark in one image and bright in the other, so at equal shares they would vanish.
 THERMAL_SHARE = 0.7
 
@@ -61,10 +63,12 @@ def fuse_boxes(visible: Boxes, thermal: Boxes, dark: float) -> tuple[Boxes, Arra
     rows, columns = linear_sum_assignment(fit, maximize=True)
     rows, columns = (each[fit[rows, columns] > 0] for each in (rows, columns))
 
+    alone = visible[np.delete(np.arange(len(visible)), rows)]
+    doubt_log_odds = np.float32(min(0, COLD_LOG_ODDS - dark * DARK_LOG_ODDS))
     parts = [
         _seen_twice(visible[rows], thermal[columns], iou[rows, columns]),
         thermal[np.delete(np.arange(len(thermal)), columns)],
-        visible[np.delete(np.arange(len(visible)), rows)],
+        replace(alone, scores=expit(logit(alone.scores) + doubt_log_odds)),
     ]
     seen_by = np.repeat([[True, True], [False, True], [True, False]], list(map(len, parts)), axis=0)
     every = Boxes.joined(parts)
