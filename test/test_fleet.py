@@ -48,7 +48,7 @@ def ages(out):
 def fleet(tmp_path_factory, blob_model):
     """One run, in which the worker of the long bag is killed."""
     folder = tmp_path_factory.mktemp("fleet")
-    near = Rig([Person(20, 3, vy=-0.6)], speed=4).messages(1.5)
+    near = Rig([Person(20, 2.3, vy=-0.6)], speed=4).messages(1.5)
     passing = Rig([Person(20, 3.6, vy=-0.45)], speed=4).messages(1.5)
     (folder / "broken.mcap").write_bytes(b"no bag")
     bags = [

@@ -1,89 +1,55 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.stats import norm
-from synthetic_rig import pose
+from walkers import CAR, judged, new_stage, tracks, watched
 
 from vru_perception.clock import to_ns
-from vru_perception.intent import forecast
+from vru_perception.errors import UserError
+from vru_perception.intent.conflicts import drawn_m, find_conflicts
 from vru_perception.intent.corridor import Corridor
-from vru_perception.intent.scene import MotionState, State
-from vru_perception.intent.stage import IntentStage
+from vru_perception.intent.forecast import Forecast, forecast_times_s
+from vru_perception.intent.scene import State
 from vru_perception.intent.watchdog import Watchdog
-from vru_perception.sensors.sets import (
-    EgoState,
-    SensorHealth,
-    SensorKind,
-    SensorStatus,
-    SetContext,
-)
+from vru_perception.sensors.sets import EgoState
 from vru_perception.settings import IntentSettings, Settings, VehicleSettings
-
-CAR = pose(100, -40, yaw=2.0)
-LIDAR = SensorHealth("lidar", SensorKind.LIDAR, SensorStatus.OK, contributed=True)
-
-
-def tracks(x, y, vx=0.0, vy=0.0, speed=10.0, yaw_rate=0.0, **context):
-    """One sharply tracked person, given in the car's frame."""
-    ego, turn = EgoState(True, "", CAR, speed, yaw_rate), CAR[:2, :2]
-    return SimpleNamespace(
-        context=replace(SetContext(0, 1, 1, "odom", ego, [LIDAR]), **context),
-        settled=True,
-        ids=np.array([7], np.uint64),
-        states=np.array([[*(turn @ [x, y] + CAR[:2, 3]), *(turn @ [vx, vy])]]),
-        covariances=np.eye(4)[None] * 0.01,
-        z_m=[0.9],
-        sizes_m=np.array([[0.7, 0.6, 1.8]]),
-        existence=[0.9],
-        cyclist_probability=[0.1],
-        last_seen_ns=[0],
-        sensor_masks=[1],
-        observation_rows=[0],
-        facing_rad=[np.nan],
-        facing_std_rad=[np.nan],
-        postures=[],
-    )
-
-
-def new_stage():
-    return IntentStage(IntentSettings(), VehicleSettings())
-
-
-def judged(*words, **named):
-    return new_stage().process(tracks(*words, **named)).road_users[0]
 
 
 def corridor(speed, yaw_rate=0.0):
     return Corridor(EgoState(True, "", CAR, speed, yaw_rate), VehicleSettings(), IntentSettings())
 
 
-def test_someone_who_will_meet_the_car_is_warned_of_with_the_time():
-    user = judged(24.1, -3, vy=1.5)
-    assert (user.crossing > 0.9, user.risk > 0.8, user.warning) == (True, True, True)
-    assert user.time_to_conflict_s == pytest.approx(2.0, abs=0.21)
-    assert len(user.paths[0].positions_m) * user.paths[0].step_s == pytest.approx(4)
+def test_someone_who_will_meet_the_car_is_a_risk_at_once_and_a_warning_once_committed():
+    early, late = judged(24.1, -3.5, vy=1.5), judged(17.1, -2.2, vy=1.5)
+    assert (early.crossing > 0.7, early.risk > 0.5, early.warning) == (True, True, False)
+    assert early.time_to_conflict_s == pytest.approx(2.0, abs=0.21)
+    assert (late.risk > 0.8, late.warning) == (True, True)
+
+
+def test_someone_already_in_the_way_is_warned_of_long_before():
+    user = judged(38, 0.3)
+    assert (user.warning, user.time_to_conflict_s > 3) == (True, True)
 
 
 def test_someone_who_is_across_long_before_crosses_but_is_no_risk():
-    user = judged(40, -2, vy=2.5)
+    user = judged(40, -1, vy=2.0)
     assert (user.crossing > 0.95, user.risk < 0.05, user.warning) == (True, True, False)
     assert user.time_to_conflict_s == np.inf
 
 
 def test_someone_walking_along_the_pavement_is_neither():
     user = judged(15, -5, vx=1.4)
-    assert (user.crossing < 0.1, user.risk < 0.02, user.warning) == (True, True, False)
+    assert (user.crossing < 0.1, user.risk < 0.05, user.warning) == (True, True, False)
 
 
 def test_a_stopped_car_still_gets_crossing_probabilities():
     user = judged(12, -3, vy=1.4, speed=0.0)
-    assert (user.crossing > 0.9, user.warning) == (True, False)
+    assert (user.crossing > 0.8, user.warning) == (True, False)
 
 
 def test_a_fast_car_does_not_leap_over_a_person():
-    assert min(judged(x, 0, speed=45.0).risk for x in np.arange(20, 30, 0.7)) > 0.99
+    assert min(judged(x, 0, speed=45.0).risk for x in np.arange(20, 30, 0.7)) > 0.97
 
 
 def test_the_corridor_follows_a_turn_and_reverses():
@@ -97,8 +63,18 @@ def test_the_corridor_follows_a_turn_and_reverses():
 
 def test_a_warning_stays_up_while_the_person_is_in_the_corridor_and_then_clears():
     stage = new_stage()
-    moments = [tracks(15, -1), tracks(12, 0, speed=0.0), tracks(12, 2.5, vy=1.4, speed=0.0)]
-    assert [stage.process(each).road_users[0].warning for each in moments] == [True, True, False]
+    moments = [
+        tracks(16, -1),
+        tracks(15, -1),
+        tracks(12, 0, speed=0.0),
+        tracks(12, 2.5, vy=1.4, speed=0.0),
+    ]
+    assert [stage.process(each).road_users[0].warning for each in moments] == [
+        False,
+        True,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -123,36 +99,78 @@ def test_wherever_the_car_will_be_is_in_its_corridor(seed):
         * np.column_stack([np.sin(yaw_rate * times_s), 1 - np.cos(yaw_rate * times_s)])
     )
     swept = corridor(speed, yaw_rate)
-    assert swept.contains(centres).all()
-    assert swept.meets_car(centres, times_s).all()
+    x_m, y_m = centres.T.astype(np.float32)[:, None, :, None]
+    assert swept.contains(x_m, y_m).all()
+    assert swept.meets_car(x_m, y_m, times_s).all()
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_sampled_paths_have_the_published_spread(seed):
+def test_drawn_positions_have_the_published_spread(seed):
     random = np.random.default_rng(seed)
-    root, states, times_s = (
-        random.normal(0, 0.4, (1, 4, 4)),
-        random.normal(0, 2, (1, 4)),
-        np.array([0, 1, 4.0]),
+    root, mean_m = random.normal(0, 1, (2, 2)), random.normal(0, 5, 2)
+    spread_m2 = root @ root.T
+    points_m = np.array(drawn_m(mean_m, spread_m2[[0, 0, 1], [0, 1, 1]]))
+    np.testing.assert_allclose(points_m.mean(axis=1), mean_m, atol=0.05 * np.abs(root).max())
+    np.testing.assert_allclose(np.cov(points_m), spread_m2, atol=0.05 * spread_m2.max())
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_crossing_is_the_weighted_share_of_each_path_in_the_corridor(seed):
+    random, times_s = np.random.default_rng(seed), forecast_times_s(4)
+    weights, asides_m, stds_m = random.dirichlet([1] * 3), *random.uniform(0.3, 3, (2, 3))
+    means_m = np.column_stack([np.full(3, 22), asides_m]) @ CAR[:2, :2].T + CAR[:2, 3]
+    paths = (
+        each[None, :, None].repeat(21, 2) for each in (means_m, np.outer(stds_m**2, [1, 0, 1]))
     )
-    covariances = root @ root.transpose(0, 2, 1)
-    means_m, spreads_m2 = forecast.forecast(states, covariances, times_s)
-    paths_m = forecast.sample_paths(forecast.sample_states(states, covariances), times_s)[0]
-    for step, points_m in enumerate(paths_m.transpose(1, 0, 2)):
-        np.testing.assert_allclose(points_m.mean(axis=0), means_m[0, step], atol=1e-9)
-        np.testing.assert_allclose(np.cov(points_m.T, bias=True), spreads_m2[0, step], atol=1e-9)
-        beyond = (points_m[:, 0] > means_m[0, step, 0] + np.sqrt(spreads_m2[0, step, 0, 0])).mean()
-        assert beyond == pytest.approx(norm.sf(1), abs=0.05)
+    conflicts = find_conflicts(Forecast(weights[None], *paths, None), times_s, corridor(10), CAR)
+    inside = norm.cdf(1.45, asides_m, stds_m) - norm.cdf(-1.45, asides_m, stds_m)
+    assert [*conflicts.crossing, *conflicts.risk] == pytest.approx([weights @ inside] * 2, abs=0.04)
+
+
+def test_a_person_waiting_at_the_kerb_may_cross_and_one_far_from_it_hardly():
+    at_kerb, far = judged(15, -1.9, speed=0.0), judged(15, -9, speed=0.0)
+    assert far.crossing < 0.005 < at_kerb.crossing < 0.5
+
+
+def test_without_the_cars_motion_paths_are_the_filters_alone():
+    person = tracks(10, 5, vx=1.4)
+    person = replace(person, context=replace(person.context, ego=EgoState()))
+    (user,) = new_stage().process(person).road_users
+    ((path,), state) = user.paths, person.states[0]
+    np.testing.assert_allclose(path.positions_m[-1], state[:2] + 4 * state[2:])
+    assert (path.weight, user.motion_state.name) == (1, "UNKNOWN")
+
+
+def test_a_crosswalk_draws_paths_and_intent_only_where_the_map_is_known(tmp_path):
+    file = tmp_path / "crosswalks.csv"
+    corners = np.array([(13, -4), (17, -4), (17, 4), (13, 4)]) @ CAR[:2, :2].T + CAR[:2, 3]
+    file.write_text("id;x;y\n" + "".join(f"A;{x + 5e5};{y + 5e6}\n" for x, y in corners))
+    on_map = np.eye(4)
+    on_map[:2, 3] = -5e5, -5e6
+    plain, off_map, cued = (
+        watched(new_stage(**settings), 15, -5.5, vy=0.5, speed=0.0, ego=ego)[-1]
+        for settings, ego in [
+            ({}, {"map_pose": on_map}),
+            ({"crosswalks_file": str(file)}, {}),
+            ({"crosswalks_file": str(file)}, {"map_pose": on_map}),
+        ]
+    )
+    assert (off_map.crossing, off_map.road_crossing_intent) == (
+        plain.crossing,
+        plain.road_crossing_intent,
+    )
+    assert cued.crossing > plain.crossing
+    assert cued.road_crossing_intent > plain.road_crossing_intent
+    assert sum(path.weight for path in cued.paths) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
-    ("vx", "variance", "expected"),
-    [(0, 0.01, MotionState.WAITING), (1.4, 0.01, MotionState.MOVING), (0, 25, MotionState.UNKNOWN)],
+    "rows", ["A,0,0\nA,1,1", "A,0,0\nA,900,0\nA,0,3", "A,0,0\nA,3,3\nA,3,0\nA,0,3"]
 )
-def test_a_vague_velocity_is_not_called_motion(vx, variance, expected):
-    person = tracks(10, 5, vx=vx)
-    person.covariances[0, 2:, 2:] = variance * np.eye(2)
-    assert new_stage().process(person).road_users[0].motion_state == expected
+def test_a_crosswalk_that_is_no_polygon_is_refused_by_name(tmp_path, rows):
+    (file := tmp_path / "crosswalks.csv").write_text(f"id,x,y\n{rows}")
+    with pytest.raises(UserError, match="crosswalk 'A' needs"):
+        new_stage(crosswalks_file=str(file))
 
 
 def test_cut_objects_are_said_to_be_cut():

@@ -9,6 +9,7 @@ from synthetic_rig import Person, Rig, error_m, pinhole, seconds, without
 from vru_perception.classes import RoadUserClass
 from vru_perception.config import from_parameters
 from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.detections import CameraBoxes, Detections
 from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.model_info import METADATA_KEY
 from vru_perception.detection.multispectral import (
@@ -20,8 +21,17 @@ from vru_perception.detection.multispectral import (
 )
 from vru_perception.detection.stage import DetectionStage
 from vru_perception.errors import UserError
-from vru_perception.sensors.sets import CameraFrame, CameraView, EgoState, SensorSet, SetContext
-from vru_perception.settings import DetectionSettings
+from vru_perception.fusion.stage import FusionStage
+from vru_perception.sensors.sets import (
+    CameraFrame,
+    CameraView,
+    EgoState,
+    SensorHealth,
+    SensorKind,
+    SensorSet,
+    SetContext,
+)
+from vru_perception.settings import DetectionSettings, VehicleSettings
 
 WALKER, RIDER = RoadUserClass.PEDESTRIAN, RoadUserClass.CYCLIST
 PAIR = {
@@ -61,10 +71,10 @@ def test_no_visible_image_lowers_a_thermal_score(dark):
 
 
 def test_agreement_joins_boxes_and_says_who_saw_each():
-    visible = boxes((0, 0.8, WALKER), (100, 0.7, WALKER))
+    visible = boxes((0, 0.8, WALKER), (100, 0.9, WALKER))
     fused, seen_by = fuse_boxes(visible, boxes((2, 0.8, WALKER), (200, 0.6, WALKER)), dark=0)
     assert fused.xyxy_px[:, 0] == pytest.approx([1, 100, 200])
-    assert fused.scores[0] > 0.9 and fused.scores[1:] == pytest.approx([0.7, 0.6])
+    assert fused.scores[0] > 0.9 and fused.scores[1:] == pytest.approx([0.71, 0.6], abs=0.005)
     assert seen_by.tolist() == [[True, True], [True, False], [False, True]]
 
 
@@ -195,3 +205,29 @@ def test_a_pair_is_one_track_seen_by_both_and_outlives_either(drive, fusion):
     assert {tuple(scene.road_users[0].seen_by) for scene in paired} == {("camera", "thermal")}
     assert scenes[-1].road_users[0].id == paired[0].road_users[0].id
     assert max(error_m(scene, person) for scene in [*paired, scenes[-1]]) < 1
+
+
+def test_by_day_a_visible_box_that_is_not_warm_is_doubted_but_not_vetoed():
+    fused, _ = fuse_boxes(boxes((0, 0.9, WALKER), (100, 0.6, WALKER)), Boxes.empty(), dark=0)
+    assert fused.scores[0] > 0.5 > fused.scores[1] > 0.2
+
+
+@pytest.mark.parametrize(
+    ("kind", "fused_with", "adds_up"),
+    [
+        (SensorKind.THERMAL, "", True),
+        (SensorKind.THERMAL, "a", False),
+        (SensorKind.VISIBLE, "", False),
+    ],
+)
+def test_unaligned_cameras_of_two_kinds_add_their_scores_once(kind, fused_with, adds_up):
+    sensors = [SensorHealth("a", SensorKind.VISIBLE), SensorHealth("b", kind)]
+    context, rig = SetContext(0, 1, 0, "odom", EgoState(True), sensors), Rig()
+    box = Boxes(np.float32([[152, 113, 168, 159]]), np.float32([0.45]), np.uint8([WALKER]))
+    a, b = (
+        CameraView(name, name, 0, rig.model, rig.mountings[mounting])
+        for name, mounting in (("a", "camera"), ("b", "thermal"))
+    )
+    cameras = [CameraBoxes(a, box), CameraBoxes(b, box, fused_with)]
+    (score,) = FusionStage(VehicleSettings()).process(Detections(context, cameras, [])).scores
+    assert (score > 0.5) == adds_up

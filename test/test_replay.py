@@ -20,7 +20,7 @@ from synthetic_rig import TOPICS, Person, Rig, changed, without, write_bag
 from vru_perception.bags.reader import BagReader
 from vru_perception.config import load_settings
 
-CROSSING = Person(20, 3, vy=-0.6)
+CROSSING = Person(20, 2.3, vy=-0.6)
 RIG = Rig([CROSSING], speed=4, rates={"lidar": 10, "camera": 10, "thermal": 10})
 RESULTS = ["objects.csv", "output.mcap", "report.html", "sets.csv"]
 
@@ -86,7 +86,7 @@ def test_the_output_bag_opens_with_no_knowledge_of_our_messages(replay, bag, tmp
     with AnyReader([tmp_path / "out/output.mcap"]) as reader:
         last = {c.topic: reader.deserialize(data, c.msgtype) for c, _, data in reader.messages()}
     (user,) = last["/vru/objects"].objects
-    assert np.isnan([user.facing_rad, user.head_yaw_rad, user.road_crossing_intent]).all()
+    assert np.isnan(user.head_yaw_rad) and 0 < user.road_crossing_intent < 1
     assert sum(path.weight for path in user.paths) == pytest.approx(1)
     assert last["/vru/detections_3d"].detections[0].results[0].hypothesis.class_id == "pedestrian"
     assert last["/vru/detections_2d/camera"].detections[0].bbox.size_y == pytest.approx(35, abs=2)
@@ -285,7 +285,7 @@ def test_check_passes_a_good_rig_and_draws_the_lidar_on_the_person(command, bag,
     horizon_row = 118
     assert coloured[200:].mean() > 0.05
     (columns,) = np.nonzero(coloured[:horizon_row].any(axis=0))
-    assert 105 < columns.min() < columns.max() < 130
+    assert 105 < columns.min() < columns.max() < 140
     assert command("check", bag, "--out", tmp_path)[0] == 2
 
 

@@ -18,6 +18,8 @@ MAX_SETTINGS = 10_000
 # The launch arguments and command options that name a topic, and the kind of each.
 SENSOR_ARGUMENTS = {"camera": "visible", "thermal": "thermal", "lidar": "lidar"}
 TOPIC_ARGUMENTS = [*SENSOR_ARGUMENTS, "odom"]
+# Relative to the config file.
+FILE_SETTINGS = ("detection.model", "detection.pose_model", "intent.crosswalks_file")
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -102,8 +104,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def _read_settings(path: Path) -> dict[str, Any]:
     parameters = read_yaml(path)
-    if isinstance(model := parameters.get("detection.model"), str):
-        parameters["detection.model"] = str(path.parent.absolute() / user_path(model.strip()))
+    for key in FILE_SETTINGS:
+        if isinstance(file := parameters.get(key), str):
+            parameters[key] = str(path.parent.absolute() / user_path(file.strip()))
     return parameters
 
 
@@ -145,6 +148,9 @@ _NAMES_WITHOUT_VALUE = {
     "ros__parameters",
     "model",
     "min_score",
+    "pose_model",
+    "plan_topic",
+    "crosswalks_file",
     *Settings.model_fields,
     *(name for name, field in SensorSettings.model_fields.items() if field.default is None),
 }

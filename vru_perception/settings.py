@@ -86,6 +86,8 @@ class EgoSettings(_Section):
     odom_topic: Topic = "/odom"
     odom_frame: str = Field(default="odom", min_length=1)
     base_frame: str = Field(default="base_link", min_length=1)
+    plan_topic: Topic | None = None
+    map_frame: str = Field(default="map", min_length=1)
 
 
 class VehicleSettings(_Section):
@@ -134,7 +136,8 @@ class IntentSettings(_Section):
     horizon_s: Number = Field(default=4.0, ge=0.5, le=10)
     corridor_margin_m: Number = Field(default=0.5, ge=0, le=5)
     corridor_min_length_m: Number = Field(default=15.0, ge=0, le=100)
-    warning_risk: Number = Field(default=0.35, gt=0, le=1)
+    warning_risk: Number = Field(default=0.4, gt=0, le=1)
+    crosswalks_file: str | None = None
     valid_for_s: Number = Field(default=0.5, gt=0, le=5)
 
 

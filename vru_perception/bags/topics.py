@@ -6,7 +6,14 @@ from typing import Any
 from vru_perception.bags.reader import BagReader
 from vru_perception.config import SENSOR_ARGUMENTS, from_parameters, with_parameters, with_topics
 from vru_perception.errors import BadDataError, UserError
-from vru_perception.messages.inputs import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY
+from vru_perception.messages.inputs import (
+    CAMERA_INFO,
+    CLOUD,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    ODOMETRY,
+    PLAN,
+)
 from vru_perception.settings import SensorSettings, Settings
 
 THERMAL_WORDS = {"thermal", "lwir", "ir", "infrared", "boson", "lepton", "tau2", "adk"}
@@ -40,6 +47,8 @@ def settings_for_bag(
         _require(bag, settings.ego.odom_topic, ODOMETRY)
     elif len(odometry) == 1:
         found["ego.odom_topic"] = odometry[0]
+    if settings.ego.plan_topic:
+        _require(bag, settings.ego.plan_topic, PLAN)
     settings = with_parameters(settings, found, str(bag.path))
     if not settings.sensors:
         types = ", ".join(sorted({info.type_name for info in bag.topics.values()})[:8]) or "nothing"

@@ -14,6 +14,11 @@ BENCHMARKS = {
     "ranging": "position error by distance, with and without LiDAR",
     "drive": "the whole pipeline against a bag's truth.csv",
     "kitti-tracking": "fusion and tracking on given KITTI detections",
+    "aschaffenburg": "paths, motion states and crossing at a junction",
+    "unseen-places": "paths and crossing where the model was never trained",
+    "kitti-forecast": "paths from our own tracker's output on KITTI",
+    "eth-ucy": "the path model, trained anew for each fold of ETH/UCY",
+    "jaad": "road-crossing intent from camera boxes",
     "scenarios": "warnings in simulated crash tests, and false ones in their harmless twins",
 }
 

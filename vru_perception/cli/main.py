@@ -18,6 +18,7 @@ COMMANDS = {
     "launch": ("launch", "run the launch file, where ROS 2 has no `ros2 launch`"),
     "demo": ("demo", "put a bag or a simulated drive through the launched graph"),
     "detect": ("detect", "find people in folders of images"),
+    "predict": ("predict", "forecast paths from a CSV file of tracks"),
     "eval": ("evaluate", "score a stage, or the whole, against labels"),
     "simulate": ("simulate", "generate a street drive as a bag"),
     "import": ("import_drive", "turn a KITTI raw drive into a bag"),

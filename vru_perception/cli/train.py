@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from vru_perception.cli import train_clusters, train_pose
+from vru_perception.cli import train_clusters, train_intent, train_pose
 from vru_perception.cli.export_environment import require_export_environment
 from vru_perception.datasets.image_set import ImageSet
 from vru_perception.datasets.user_folders import Content, read_folder
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     pose = models.add_parser("pose", help="train the model of keypoints and facing")
     train_pose.add_arguments(pose)
     pose.set_defaults(run=train_pose.run)
+    train_intent.add_commands(models)
     detector = models.add_parser("detector", help=summary, description=summary)
     add = detector.add_argument
     add("--public", type=user_path, metavar="DIR", help="the public sets of docs/training.md")

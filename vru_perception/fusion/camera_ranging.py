@@ -1,6 +1,7 @@
 """Places boxes without LiDAR, by weighing ground contact against body size at every range."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from vru_perception.geometry import invert
 
 EDGE_PX = 2.0
 MAX_RANGE_M = 200.0
+# 45°, which is about the edge of a forward camera.
+MIN_AHEAD_COSINE = 0.7
 # The heights tried for each box, 2.5% apart: from someone lying down to a tall rider.
 BOX_HEIGHTS_M = np.geomspace(0.2, 2.6, 104)
 # How far a box's lower edge lies above the ground plane. Rows: share of all boxes, then mean and
@@ -40,6 +43,14 @@ class BoxRays:
     widths_per_m: Array
     feet_in_view: Array
     riding: Array
+
+    @cached_property
+    def outlines(self) -> Array:
+        """Left, top, right and bottom, as tangents in a level camera that looks straight ahead."""
+        ahead, left = np.where(self.headings[:, :1] > MIN_AHEAD_COSINE, self.headings, np.nan).T
+        half_widths = self.widths_per_m / ahead / 2
+        edges = [-left - half_widths, -self.head_slopes, half_widths - left, -self.foot_slopes]
+        return (edges / ahead).T
 
     @classmethod
     def of(cls, camera: CameraBoxes, car_pose: Array) -> "BoxRays":

@@ -8,6 +8,7 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.assignment import best_pairs, match_positions
 from vru_perception.detection.boxes import pairwise_iou, sizes
+from vru_perception.detection.multispectral import combine_scores
 from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE, odds_if_unboxed
 from vru_perception.fusion.observations import Sighting
 from vru_perception.fusion.shapes import reweighed
@@ -27,8 +28,13 @@ MIN_OVERLAP = 0.3
 SURE_OVERLAP = 0.2
 
 
-def merge(known: list[Sighting], new: list[Sighting], view: CameraView) -> list[Sighting]:
-    """Adds one camera's sightings. All, and the view's pose, are in the base frame."""
+def merge(
+    known: list[Sighting], new: list[Sighting], view: CameraView, witnesses_mask: int
+) -> list[Sighting]:
+    """Adds one camera's sightings. All, and the view's pose, are in the base frame.
+
+    The mask is of the cameras whose word adds to this one's.
+    """
     if not known or not new:
         return known + new
     pairs = _pairs_in_image(known, new, view)
@@ -38,7 +44,7 @@ def merge(known: list[Sighting], new: list[Sighting], view: CameraView) -> list[
     pairs.update(zip(columns[near_columns], rows[near_rows], strict=True))
     merged = list(known)
     for column, row in pairs.items():
-        merged[row] = _joined(known[row], new[column])
+        merged[row] = _joined(known[row], new[column], witnesses_mask)
     return merged + [sighting for column, sighting in enumerate(new) if column not in pairs]
 
 
@@ -86,12 +92,13 @@ def _pairs_in_image(known: list[Sighting], new: list[Sighting], view: CameraView
     return {guessed[columns[at]]: measured[rows[at]] for at in best_pairs(rows, columns, gains)}
 
 
-def _joined(known: Sighting, new: Sighting) -> Sighting:
+def _joined(known: Sighting, new: Sighting, witnesses_mask: int) -> Sighting:
     # Both may rest on the same returns or the same ground, so averaging would claim too much.
     sharper = min(known, new, key=lambda each: np.trace(each.covariance_m2))
     score = max(known.score, new.score)
-    # Two cameras are fooled by the same things, and an aligned pair's scores are already joined.
-    if known.box_px is None:
+    if known.sensor_mask & witnesses_mask:
+        score = float(combine_scores(known.score, new.score))
+    elif known.box_px is None:
         unwatched = float(reweighed(np.array(known.score), np.array(1 / CAMERA_MISS_RATE)))
         agreement = min(unwatched, new.score, FULL_AGREEMENT_SCORE) / FULL_AGREEMENT_SCORE
         score = float(reweighed(np.array(max(unwatched, new.score)), AGREEMENT_ODDS**agreement))
@@ -100,6 +107,7 @@ def _joined(known: Sighting, new: Sighting) -> Sighting:
         score=score,
         # A detector misses a bicycle far more often than it imagines one.
         kind=max(known.kind, new.kind),
+        outline=new.outline if np.isnan(known.outline[0]) else known.outline,
         sensor_mask=known.sensor_mask | new.sensor_mask,
         box_px=new.box_px if known.box_px is None else known.box_px,
         appearance=known.appearance if known.appearance.any() else new.appearance,

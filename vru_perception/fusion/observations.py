@@ -15,6 +15,7 @@ from vru_perception.arrays import (
     Stamps,
     Unsigned,
     Vectors3,
+    Vectors4,
 )
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection import appearance
@@ -58,6 +59,7 @@ class Sighting:
     box_px: Array | None = None
     appearance: Array = field(default_factory=lambda: np.zeros(appearance.SIZE, np.float32))
     posture: Posture | None = None
+    outline: Array = field(default_factory=lambda: _NO_BOX)
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Observations:
     scores: Floats
     classes: Classes
     sensor_masks: Unsigned
+    outlines: Vectors4
     stretches: Vectors3
     boxes_px: PixelBoxes
     appearances: Appearances
@@ -89,6 +92,7 @@ class Observations:
             np.array([s.score for s in sightings], np.float64),
             np.array([s.kind for s in sightings], np.uint8),
             np.array([s.sensor_mask for s in sightings], np.uint64),
+            np.reshape([s.outline for s in sightings], (-1, 4)),
             np.reshape([s.stretch for s in sightings], (-1, 3)),
             np.array(boxes_px, np.float32).reshape(-1, 4),
             np.array([s.appearance for s in sightings], np.float32).reshape(-1, appearance.SIZE),

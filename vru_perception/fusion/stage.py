@@ -17,7 +17,7 @@ from vru_perception.fusion.postures import postures_by_box
 from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.geometry import transform
 from vru_perception.limits import MAX_OBJECTS
-from vru_perception.sensors.sets import SetContext
+from vru_perception.sensors.sets import SensorKind, SetContext
 from vru_perception.settings import VehicleSettings
 
 
@@ -57,9 +57,19 @@ class FusionStage:
         sightings = lower_if_watched(bodies, views) if bodies else []
         if lidar:
             sightings += place_clusters(detections, lidar, shapes, claimed)
-        for view, boxed in zip(views, by_camera, strict=True):
-            sightings = merge(sightings, boxed, view)
+        for camera, view, boxed in zip(detections.cameras, views, by_camera, strict=True):
+            sightings = merge(sightings, boxed, view, _witnesses_mask(context, camera))
         return _in_odometry_frame(context, sightings)
+
+
+def _witnesses_mask(context: SetContext, camera: CameraBoxes) -> int:
+    """Cameras of one kind are fooled by the same things, and a pair's scores are already joined."""
+    kinds = {sensor.name: sensor.kind for sensor in context.sensors}
+    alike = kinds[camera.view.name], SensorKind.LIDAR
+    names = [
+        name for name, kind in kinds.items() if kind not in alike and name != camera.fused_with
+    ]
+    return sum(map(context.sensor_bit, names))
 
 
 def _with_box(
@@ -75,6 +85,7 @@ def _with_box(
     return replace(
         sighting,
         ranged=ranged,
+        outline=rays.outlines[index],
         stretch=by_height * (sighting.position_m - rays.origin_m) / sighting.height_m,
         box_px=camera.boxes.xyxy_px[index],
         appearance=camera.appearances[index] if len(camera.appearances) else sighting.appearance,

@@ -59,6 +59,7 @@ class RoadUser:
     risk: float
     time_to_conflict_s: float
     warning: bool
+    road_crossing_intent: float = nan
     facing_rad: float = nan
     facing_std_rad: float = nan
     head_direction: HeadDirection = HeadDirection.UNKNOWN

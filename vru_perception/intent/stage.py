@@ -1,39 +1,53 @@
 """The intent stage: paths, crossing, risk and warnings, from the tracked motion and the car's."""
 
-from math import inf, nan
+from dataclasses import replace
+from math import isnan, nan
 
 import numpy as np
+from scipy.special import expit
 
 from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.clock import to_ns
-from vru_perception.geometry import transform
-from vru_perception.intent import forecast
+from vru_perception.geometry import invert, transform
+from vru_perception.intent import road_crossing
+from vru_perception.intent.conflicts import find_conflicts
 from vru_perception.intent.corridor import Corridor
+from vru_perception.intent.crosswalks import Crosswalks
+from vru_perception.intent.forecast import (
+    STEP_S,
+    Forecast,
+    Forecaster,
+    forecast_times_s,
+    steady_forecast,
+)
+from vru_perception.intent.history import History
 from vru_perception.intent.posture import posture_fields
 from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene, State
+from vru_perception.intent.warning import Warnings
+from vru_perception.paths import user_path
 from vru_perception.sensors.sets import SensorStatus
 from vru_perception.settings import IntentSettings, VehicleSettings
 from vru_perception.tracking.tracks import Tracks
-
-# Slower than any walk, and above the jitter of a standing person's track.
-MOVING_MPS = 0.6
-CLEARLY_MOVING_STDS = 2.0
-# Under this risk no conflict is foreseen, and it has no time.
-CONFLICT_RISK = 0.05
 
 
 class IntentStage:
     def __init__(self, settings: IntentSettings, vehicle: VehicleSettings) -> None:
         self._settings = settings
         self._vehicle = vehicle
-        self._times_s = forecast.forecast_times_s(settings.horizon_s)
-        self._warned_ids: Array = np.zeros(0, np.uint64)
+        self._times_s = forecast_times_s(settings.horizon_s)
+        self._history = History()
+        self._forecaster = Forecaster()
+        self._road_crossing = road_crossing.RoadCrossingModel.load()
+        file = settings.crosswalks_file
+        self._crosswalks = Crosswalks(user_path(file)) if file else None
+        self._warnings = Warnings(settings.warning_risk)
+        self.is_on_plan = False
 
     def process(self, tracks: Tracks) -> Scene:
         context = tracks.context
         corridor = Corridor(context.ego, self._vehicle, self._settings)
-        outline_m = corridor.outline_m()
+        self.is_on_plan, outline_m = corridor.is_planned, corridor.outline_m()
         ground_z_m = np.full(len(outline_m), -self._vehicle.base_height_m)
         return Scene(
             context,
@@ -44,55 +58,72 @@ class IntentStage:
         )
 
     def _road_users(self, tracks: Tracks, corridor: Corridor) -> list[RoadUser]:
-        ego, times_s = tracks.context.ego, self._times_s
-        samples = forecast.sample_states(tracks.states, tracks.covariances)
-        paths_m = (forecast.sample_paths(samples, times_s) - ego.pose[:2, 3]) @ ego.pose[:2, :2]
-        inside = corridor.contains(paths_m)
-        meets = corridor.meets_car(paths_m, times_s) & inside
-        crossing, risk = inside.any(axis=2).mean(axis=1), meets.any(axis=2).mean(axis=1)
-        first_meeting_s = times_s[meets.argmax(axis=2)]
-
-        threshold = self._settings.warning_risk
-        held = (inside[:, :, 0].mean(axis=1) > 0.25) | (risk >= threshold / 2)
-        warning = (risk >= threshold) | (held & np.isin(tracks.ids, self._warned_ids))
-        self._warned_ids = tracks.ids[warning]
-
-        moving = (np.hypot(samples[..., 2], samples[..., 3]) > MOVING_MPS).mean(axis=1)
-        means_m, spreads_m2 = forecast.forecast(tracks.states, tracks.covariances, times_s[1:])
-        road_users = []
-        for row, cyclist in enumerate(tracks.cyclist_probability):
-            conflicts_s = first_meeting_s[row, meets[row].any(axis=1)]
-            motion = _motion_state(moving[row], tracks.states[row], tracks.covariances[row])
-            road_users.append(
-                RoadUser(
-                    int(tracks.ids[row]),
-                    RoadUserClass.CYCLIST if cyclist > 0.5 else RoadUserClass.PEDESTRIAN,
-                    max(cyclist, 1 - cyclist),
-                    tracks.existence[row],
-                    np.append(tracks.states[row, :2], tracks.z_m[row]),
-                    tracks.states[row, 2:],
-                    tracks.covariances[row],
-                    tracks.sizes_m[row],
-                    tracks.context.sensor_names(int(tracks.sensor_masks[row])),
-                    int(tracks.last_seen_ns[row]),
-                    *(motion if ego.known else (MotionState.UNKNOWN, nan)),
-                    [Path(1.0, forecast.STEP_S, means_m[row], spreads_m2[row])],
-                    crossing[row],
-                    risk[row],
-                    float(np.median(conflicts_s)) if risk[row] >= CONFLICT_RISK else inf,
-                    bool(warning[row]),
-                    **posture_fields(tracks, row),
-                )
+        forecast, road_crossing_intent = self._intentions(tracks)
+        conflicts = find_conflicts(forecast, self._times_s, corridor, tracks.context.ego.pose)
+        warnings = self._warnings.update(
+            tracks.ids, tracks.existence, conflicts, corridor.speed_mps
+        )
+        verdicts = conflicts.crossing, conflicts.risk, conflicts.time_to_conflict_s, warnings
+        by_row = list(zip(*(v.tolist() for v in (*verdicts, road_crossing_intent)), strict=True))
+        positions_m = np.column_stack([tracks.states[:, :2], tracks.z_m])
+        weights, means_m = forecast.weights.tolist(), forecast.means_m[:, :, 1:]
+        orders = forecast.likeliest_first()
+        spreads_m2 = forecast.covariances_m2[:, :, 1:, [[0, 1], [1, 2]]]
+        return [
+            RoadUser(
+                int(tracks.ids[row]),
+                RoadUserClass.CYCLIST if cyclist > 0.5 else RoadUserClass.PEDESTRIAN,
+                max(cyclist, 1 - cyclist),
+                tracks.existence[row],
+                positions_m[row],
+                tracks.states[row, 2:],
+                tracks.covariances[row],
+                tracks.sizes_m[row],
+                tracks.context.sensor_names(int(tracks.sensor_masks[row])),
+                int(tracks.last_seen_ns[row]),
+                *_motion_state(forecast.motion_probabilities[row].tolist()),
+                [
+                    Path(weights[row][path], STEP_S, means_m[row, path], spreads_m2[row, path])
+                    for path in orders[row]
+                ],
+                *by_row[row],
+                **posture_fields(tracks, row),
             )
-        return road_users
+            for row, cyclist in enumerate(tracks.cyclist_probability.tolist())
+        ]
+
+    def _intentions(self, tracks: Tracks) -> tuple[Forecast, Array]:
+        """Each person's paths, and the probability that they mean to cross the road."""
+        ego, model, log_odds = (
+            tracks.context.ego,
+            self._road_crossing,
+            np.full(len(tracks.ids), nan),
+        )
+        self._history.add(tracks)
+        # The models know how people move over the ground, and not how they seem to from a car.
+        if ego.known:
+            forecast = self._forecaster.forecast(self._history.motion(tracks), self._times_s)
+        else:
+            forecast = steady_forecast(tracks.states, tracks.covariances, self._times_s)
+        outlines, times_s = self._history.outlines(road_crossing.WINDOW_S)
+        if not np.isnan(outlines).all():
+            log_odds = model.log_odds(road_crossing.scene_features(outlines, times_s))
+            log_odds[tracks.cyclist_probability > 0.5] = nan
+        if self._crosswalks and np.isfinite(ego.map_pose).all():
+            to_map = invert(ego.map_pose)
+            paths_m = forecast.means_m @ to_map[:2, :2].T + to_map[:2, 3]
+            is_at, leads_on = self._crosswalks.cues(paths_m)
+            log_odds += is_at * model.crosswalk_log_odds
+            weights = forecast.weights * np.exp(leads_on * model.crosswalk_log_odds)
+            forecast = replace(forecast, weights=weights / weights.sum(axis=1, keepdims=True))
+        return forecast, expit(log_odds)
 
 
-def _motion_state(moving: float, state: Array, covariance: Array) -> tuple[MotionState, float]:
-    if moving <= 0.5:
-        return MotionState.WAITING, 1 - moving
-    # Most samples of a vague velocity are fast, which says nothing about the person.
-    clear = state[2:] @ np.linalg.solve(covariance[2:, 2:], state[2:]) > CLEARLY_MOVING_STDS**2
-    return (MotionState.MOVING, moving) if clear else (MotionState.UNKNOWN, nan)
+def _motion_state(probabilities: list[float]) -> tuple[MotionState, float]:
+    best = max(probabilities)
+    if isnan(best):
+        return MotionState.UNKNOWN, nan
+    return MotionState(MotionState.WAITING + probabilities.index(best)), best
 
 
 def _state(tracks: Tracks) -> tuple[State, str]:

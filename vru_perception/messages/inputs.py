@@ -6,13 +6,17 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from vru_perception.arrays import Array
 from vru_perception.clock import Now
 from vru_perception.errors import BadDataError
+from vru_perception.limits import MAX_PLAN_POSES
 from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.messages.clouds import decode_cloud
 from vru_perception.messages.fields import read_pose, read_time
 from vru_perception.messages.images import decode_image
+from vru_perception.sensors.plan import Plan
 from vru_perception.sensors.readers import Calibration, CameraReader
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Intrinsics, Settings
@@ -23,6 +27,7 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 TF = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
+PLAN = "nav_msgs/msg/Path"
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
         Input("/tf", (TF,), partial(_receive_tf, sync)),
         Input(settings.ego.odom_topic, (ODOMETRY,), partial(_receive_odometry, sync)),
     ]
+    if settings.ego.plan_topic:
+        inputs.append(Input(settings.ego.plan_topic, (PLAN,), partial(_receive_plan, sync)))
     for name, sensor in settings.sensors.items():
         reader = sync.readers[name]
         if not isinstance(reader, CameraReader):
@@ -101,6 +108,18 @@ def read_transforms(message: Any) -> Iterator[tuple[str, str, int, Array]]:
 def _receive_odometry(sync: SyncStage, message: Any, now: Now) -> None:
     pose = read_pose(message.pose.pose.position, message.pose.pose.orientation)
     sync.ego.add_odometry(*_link(message), pose, now.steady_ns)
+
+
+def _receive_plan(sync: SyncStage, message: Any, _: Now) -> None:
+    # A plan that is refused has still replaced the last one.
+    sync.ego.plan = None
+    if len(message.poses) > MAX_PLAN_POSES:
+        raise BadDataError(f"The plan has {len(message.poses)} poses, over {MAX_PLAN_POSES}.")
+    places = [each.pose.position for each in message.poses]
+    points_m = np.reshape([(place.x, place.y, place.z) for place in places], (-1, 3))
+    if not np.isfinite(points_m).all():
+        raise BadDataError("The plan holds a position that is not a number.")
+    sync.ego.plan = Plan(_frame(message.header.frame_id), read_time(message.header.stamp), points_m)
 
 
 def _link(message: Any) -> tuple[str, str, int]:

@@ -103,8 +103,9 @@ def _pose_covariance(position_m2: Array, yaw_rad2: float) -> Array:
 
 def _road_user_fields(user: RoadUser) -> Fields:
     vx_mps, vy_mps = user.velocity_mps
-    heading_known = user.motion_state == MotionState.MOVING
+    heading_known = user.motion_state not in (MotionState.UNKNOWN, MotionState.WAITING)
     pose, yaw_rad2 = {"position": xyz_fields(user.position_m)}, UNKNOWN_ANGLE_RAD2
+    heading_known &= bool(vx_mps or vy_mps)
     if heading_known:
         pose["orientation"] = yaw_fields(np.arctan2(vy_mps, vx_mps))
         sideways = np.array([-vy_mps, vx_mps]) / (vx_mps**2 + vy_mps**2)
@@ -134,7 +135,7 @@ def _road_user_fields(user: RoadUser) -> Fields:
         "motion_state_probability": user.motion_state_probability,
         "paths": [_path_fields(path) for path in user.paths],
         "crossing": user.crossing,
-        "road_crossing_intent": nan,
+        "road_crossing_intent": user.road_crossing_intent,
         "risk": user.risk,
         "time_to_conflict_s": user.time_to_conflict_s,
         "warning": user.warning,

@@ -146,6 +146,7 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
     from vru_perception.bags.reader import BagReader
     from vru_perception.bags.topics import settings_for_bag
     from vru_perception.bags.writer import BagWriter
+    from vru_perception.intent.crosswalks import Crosswalks
 
     settings = load_settings(_path(arguments["config"]))
     topics = {name: arguments[name] for name in TOPIC_ARGUMENTS}
@@ -158,6 +159,10 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
             topics |= {name: topics[name] or topic for name, topic in DEFAULT_TOPICS.items()}
         settings = with_topics(settings, topics)
     require_model(settings.detection.model)
+    if settings.detection.pose_model:
+        require_model(settings.detection.pose_model)
+    if settings.intent.crosswalks_file:
+        Crosswalks(user_path(settings.intent.crosswalks_file))
     if record:
         BagWriter(record)  # Refuses a bag that exists, and writes nothing until it is entered.
     simulated = settings.use_sim_time or _flag(arguments, "use_sim_time") or bag is not None

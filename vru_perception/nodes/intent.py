@@ -23,6 +23,7 @@ class IntentNode(StageNode):
 
     def _process(self, tracks: Tracks) -> None:
         self._outlet.send(scene_fields(self._stage.process(tracks)))
+        self.facts["corridor_from"] = "plan" if self._stage.is_on_plan else "odometry"
         self._watchdog.heard(tracks.context.stamp_ns, self.host_ns)
 
     def _watch(self) -> None:

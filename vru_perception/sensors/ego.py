@@ -1,10 +1,14 @@
 """The car's pose and motion at a stamp: from tf, or else from an odometry topic."""
 
+from dataclasses import replace
+from math import nan
+
 import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.clock import SECOND_NS, to_ns
 from vru_perception.geometry import invert, yaw_of
+from vru_perception.sensors.plan import NO_PLAN_M, Plan
 from vru_perception.sensors.sets import EgoState
 from vru_perception.sensors.streams import CLOCK_TOLERANCE_NS, Stream
 from vru_perception.sensors.transforms import TransformBuffer
@@ -24,6 +28,7 @@ class EgoMotion:
         self._odometry = TransformBuffer()
         self._odometry_frames: tuple[str, str] | None = None
         self._tf_heard_ns: int | None = None
+        self.plan: Plan | None = None
 
     def add_transform(
         self, parent: str, child: str, stamp_ns: int, pose: Array, arrival_ns: int
@@ -69,16 +74,36 @@ class EgoMotion:
         pose = self.pose(frame, stamp_ns)
         if frame == self._settings.base_frame or pose is None:
             return EgoState(detail=self._why_unknown(stamp_ns))
+        state = EgoState(True, "", pose, *self._speeds(frame, stamp_ns, pose))
+        map_pose = self.transforms.lookup(frame, self._settings.map_frame, stamp_ns, hold=True)
+        if map_pose is not None:
+            state = replace(state, map_pose=map_pose)
+        if self.plan:
+            state = replace(state, plan_m=self._planned_m(self.plan, frame, stamp_ns, pose))
+        return state
+
+    def _planned_m(self, plan: Plan, frame: str, stamp_ns: int, pose: Array) -> Array:
+        base, made_ns = self._settings.base_frame, plan.stamp_ns or stamp_ns
+        is_rigid = self.transforms.span_ns(base, plan.frame_id) is None
+        mounting = self.transforms.lookup(base, plan.frame_id, made_ns) if is_rigid else None
+        if mounting is not None:
+            if (then := self.pose(frame, made_ns)) is None:
+                return NO_PLAN_M
+            plan.fix_to_ground(frame, then @ mounting)
+        return plan.ahead_m(self.transforms, frame, stamp_ns, pose)
+
+    def _speeds(self, frame: str, stamp_ns: int, pose: Array) -> tuple[float, float]:
+        """Forwards, and of turning."""
         span = self.transforms.span_ns(frame, self._settings.base_frame)
         if span is None and self._odometry_frames:
             span = self._odometry.span_ns(*self._odometry_frames)
         window_ns = min(SPEED_WINDOW_NS, stamp_ns - span[0]) if span else SPEED_WINDOW_NS
         earlier = self.pose(frame, stamp_ns - window_ns)
         if window_ns < MIN_SPEED_WINDOW_NS or earlier is None:
-            return EgoState(known=True, pose=pose)
+            return nan, nan
         step, window_s = invert(earlier) @ pose, window_ns / SECOND_NS
         speed_mps = float(np.copysign(np.hypot(*step[:2, 3]), step[0, 3])) / window_s
-        return EgoState(True, "", pose, speed_mps, yaw_of(step) / window_s)
+        return speed_mps, yaw_of(step) / window_s
 
     def _why_unknown(self, stamp_ns: int) -> str:
         settings = self._settings

@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.arrays import Array, Floats, Points, Pose
+from vru_perception.arrays import Array, Floats, Points, Pose, Vectors2
 from vru_perception.sensors.camera_model import CameraModel
 
 
@@ -52,6 +52,8 @@ class EgoState:
     pose: Pose = field(default_factory=lambda: np.eye(4))
     speed_mps: float = nan
     yaw_rate_radps: float = nan
+    plan_m: Vectors2 = field(default_factory=lambda: np.zeros((0, 2)))
+    map_pose: Pose = field(default_factory=lambda: np.full((4, 4), nan))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ ACCELERATION_M2PS3 = np.array([0.0, 0.03, 0.5, 0.5])
 # Someone who stands still sways and shuffles.
 SWAY_MPS = 0.1
 SHUFFLE_M2PS = 0.005
+# An update with this noise changes nothing.
+NO_INFORMATION_M2 = 1e20 * np.eye(2)[None]
 
 _SHUFFLE, _SWAY = np.diag([1, 1, 0, 0]) * SHUFFLE_M2PS, np.diag([0, 0, 1, 1]) * SWAY_MPS**2
 _STANDING_STEP = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]]

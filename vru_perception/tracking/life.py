@@ -29,7 +29,6 @@ SAME_BODY_M = 0.3
 SAME_PACE_MPS = 1.0
 # After longer, a track's place is a guess that may well pass through someone else.
 DOUBLE_WITHIN_S = 0.35
-_NO_INFORMATION_M2 = 1e20 * np.eye(2)[None]
 
 
 def born(measured: Measurements, rows: Array) -> TrackTable:
@@ -102,7 +101,7 @@ def correct(
     placed_m = measured.placed_m(columns, heights_m)
     # Updating the unseen with a position that says nothing is faster than leaving them out.
     positions_m, leads_s = tracks.states[:, 0, :2].copy(), np.zeros(len(tracks))
-    noises_m2 = _NO_INFORMATION_M2.repeat(len(tracks), axis=0)
+    noises_m2 = imm.NO_INFORMATION_M2.repeat(len(tracks), axis=0)
     positions_m[rows] = placed_m[:, :2]
     leads_s[rows] = (seen.stamps_ns[columns] - seen.context.stamp_ns) / SECOND_NS
     noises_m2[rows] = measured.jitter_m2.take(columns, 0) * doubts[:, None, None]

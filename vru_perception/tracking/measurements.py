@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.clock import SECOND_NS
 from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.fusion.observations import Observations
 
@@ -52,3 +53,13 @@ class Measurements:
         seen = self.seen
         taller_m = heights_m - seen.sizes_m[:, 2][rows]
         return seen.positions_m.take(rows, 0) + seen.stretches.take(rows, 0) * taller_m[:, None]
+
+    def of_tracks(self, rows: Array, velocities_mps: Array) -> tuple[Array, Array, Array]:
+        """Positions at the set's stamp, their stretches and their outlines. NaN for a row of -1."""
+        seen, is_seen, table = self.seen, rows >= 0, np.full((len(rows), 8), np.nan)
+        rows = rows[is_seen]
+        known = np.hstack([seen.positions_m[:, :2], seen.stretches[:, :2], seen.outlines])[rows]
+        leads_s = (seen.stamps_ns[rows] - seen.context.stamp_ns) / SECOND_NS
+        known[:, :2] -= leads_s[:, None] * velocities_mps[is_seen]
+        table[is_seen] = known
+        return table[:, :2], table[:, 2:4], table[:, 4:]

@@ -7,7 +7,7 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.clock import SECOND_NS, to_ns
-from vru_perception.fusion.observations import FOOTPRINT_M, Observations, Posture
+from vru_perception.fusion.observations import FOOTPRINT_M, Observations
 from vru_perception.limits import MAX_OBJECTS
 from vru_perception.sensors.sets import SetContext
 from vru_perception.settings import TrackingSettings
@@ -46,7 +46,7 @@ class TrackingStage:
         if context.has_data:
             tracks = self._corrected(tracks, measured, dt_s)
             self._last, self._sets_seen = (tracks, context), sets_seen + 1
-        return self._report(tracks, context, observations.postures)
+        return self._report(tracks, measured)
 
     def _continues(self, last: SetContext, context: SetContext) -> bool:
         gap_ns = context.stamp_ns - last.stamp_ns
@@ -65,7 +65,8 @@ class TrackingStage:
             tracks = tracks.joined(life.born(measured, np.flatnonzero(starts)))
         return tracks
 
-    def _report(self, tracks: TrackTable, context: SetContext, postures: list[Posture]) -> Tracks:
+    def _report(self, tracks: TrackTable, measured: Measurements) -> Tracks:
+        context = measured.seen.context
         existence = beliefs.existence(tracks)
         (rows,) = ((existence >= self._min_existence) & (tracks.hits >= HITS_TO_REPORT)).nonzero()
         states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
@@ -87,6 +88,7 @@ class TrackingStage:
             self._ids(tracks, rows),
             states,
             covariances,
+            *measured.of_tracks(tracks.observation_rows[rows], states[:, 2:]),
             tracks.z_m[rows],
             sizes_m,
             existence[rows],
@@ -96,7 +98,7 @@ class TrackingStage:
             tracks.observation_rows[rows],
             facing_rad,
             facing_std_rad,
-            postures,
+            measured.seen.postures,
         )
 
     def _ids(self, tracks: TrackTable, rows: Array) -> Array:

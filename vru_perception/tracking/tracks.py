@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from vru_perception.arrays import Floats, Labels, Matrices4, Stamps, Unsigned, Vectors3, Vectors4
+from vru_perception.arrays import (
+    Floats,
+    Labels,
+    Matrices4,
+    Stamps,
+    Unsigned,
+    Vectors2,
+    Vectors3,
+    Vectors4,
+)
 from vru_perception.fusion.observations import Posture
 from vru_perception.sensors.sets import SetContext
 
@@ -14,6 +23,9 @@ class Tracks:
     ids: Unsigned
     states: Vectors4
     covariances: Matrices4
+    measured_m: Vectors2
+    stretches: Vectors2
+    outlines: Vectors4
     z_m: Floats
     sizes_m: Vectors3
     existence: Floats

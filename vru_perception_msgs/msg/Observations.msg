@@ -7,6 +7,7 @@ float64[] sizes_m         # length, width, height
 float64[] scores          # 0..1
 uint8[] classes           # RoadUser.CLASS_*
 uint64[] sensor_masks     # bit i: context.sensors[i] saw it
+float64[] outlines        # its box as tangents from straight ahead; NaN if none or far to the side
 float64[] stretches       # x, y, z moved per metre of body height; zero if the range is measured
 float32[] boxes_px        # left, top, right, bottom in the first camera that saw it; else NaN
 float32[] appearances     # a row of colour histograms each; zeros if unknown

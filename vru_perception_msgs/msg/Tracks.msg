@@ -4,6 +4,9 @@ bool settled                    # has run long enough since a start, a gap or a 
 uint64[] ids
 float64[] states                # x, y (m), vx, vy (m/s)
 float64[] covariances           # row-major 4x4
+float64[] measured_m            # x, y as observed in this set; NaN if unseen
+float64[] stretches             # x, y as in Observations; NaN if unseen
+float64[] outlines              # as in Observations; NaN if unseen
 float64[] z_m                   # of the body centre
 float64[] sizes_m               # length, width, height
 float64[] existence             # 0..1

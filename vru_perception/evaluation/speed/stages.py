@@ -61,7 +61,8 @@ def timed_sets(
     for name in STAGES:
         stage = getattr(pipeline, name)
         stage.process = partial(watch, name, stage.process)
-    with TimedBag(path) as bag:
+    bag = TimedBag(path)
+    with bag:
         sets = BagFeed(bag, settings, pipeline.sync).sets()
         next_set = clock.timed("sync", lambda: next(sets, None))
         while sensor_set := watch("sync", next_set):
