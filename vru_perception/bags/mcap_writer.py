@@ -49,7 +49,7 @@ def _encode(*items: records.McapRecord) -> bytes:
     builder = RecordBuilder()
     for item in items:
         item.write(builder)
-    return builder.end()
+    return bytes(builder.end())
 
 
 _START = MCAP0_MAGIC + _encode(records.Header("ros2", "vru_perception"))
@@ -120,7 +120,7 @@ class McapWriter:
     def _end_offset(self) -> int:
         return self._chunks[-1].end_offset if self._chunks else len(_START)
 
-    def _write_at_end(self, data: bytes) -> None:
+    def _write_at_end(self, data: bytes | bytearray) -> None:
         # Overwriting before truncating needs no new space on a full disk.
         with self._path.open("r+b") as file:
             file.seek(self._end_offset())
