@@ -54,9 +54,16 @@ def best_pairs(rows: Array, columns: Array, gains: Array) -> Array:
     if not len(useful):
         return useful
     rows, columns = rows[useful], columns[useful]
-    costs = np.zeros((rows.max() + 1, columns.max() + 1))
-    costs[rows, columns] = -gains[useful]
-    solved_rows, solved_columns = linear_sum_assignment(costs)
-    partners = np.full(len(costs), -1)
+    table = np.zeros((rows.max() + 1, columns.max() + 1))
+    table[rows, columns] = gains[useful]
+    solved_rows, solved_columns = linear_sum_assignment(table, maximize=True)
+    partners = np.full(len(table), -1)
     partners[solved_rows] = solved_columns
     return useful[partners[rows] == columns]
+
+
+def best_in_table(gains: Array) -> tuple[Array, Array]:
+    """Likewise for a table of gains, of which only the positive count. Gives rows and columns."""
+    rows, columns = np.nonzero(gains > 0)
+    chosen = best_pairs(rows, columns, gains[rows, columns])
+    return rows[chosen], columns[chosen]

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from vru_perception.errors import UserError
-from vru_perception.paths import user_path
+from vru_perception.paths import require_model, user_path
 from vru_perception.settings import SensorSettings, Settings
 
 MAX_CONFIG_BYTES = 256 * 1024
@@ -57,6 +57,15 @@ def from_parameters(parameters: Mapping[str, Any], source: str = "the parameters
         return Settings.model_validate(tree)
     except ValidationError as error:
         raise UserError(f"In {source}, {describe_mistake(error, _KNOWN_KEYS)}.") from None
+
+
+def require_files(settings: Settings) -> None:
+    """For a run that hands its settings to other processes, so that it fails before they start."""
+    require_model(settings.detection.model)
+    if settings.detection.pose_model:
+        require_model(settings.detection.pose_model)
+    if (file := settings.intent.crosswalks_file) and not Path(file).is_file():
+        raise UserError(f"There is no file {file}; correct intent.crosswalks_file.")
 
 
 def to_parameters(settings: Settings, only_given: bool = False) -> dict[str, Any]:

@@ -32,8 +32,9 @@ class Pipeline:
         self.tracking = TrackingStage(settings.tracking)
         self.intent = IntentStage(settings.intent, settings.vehicle)
 
-    def process(self, sensor_set: SensorSet) -> Result:
-        detections = self.detection.process(sensor_set)
+    def process(self, sensor_set: SensorSet, known: Detections | None = None) -> Result:
+        """`known` saves detecting again what another pipeline has found in the same frames."""
+        detections = known or self.detection.process(sensor_set)
         observations = self.fusion.process(detections)
         tracks = self.tracking.process(observations)
         scene = self.intent.process(tracks)

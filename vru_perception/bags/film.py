@@ -9,7 +9,7 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.bags.reader import BagReader
-from vru_perception.bags.video import FRAME_RATE_HZ, Video
+from vru_perception.bags.video import Video
 from vru_perception.errors import UserError
 from vru_perception.messages import topics
 from vru_perception.messages.clouds import decode_cloud
@@ -18,16 +18,17 @@ from vru_perception.messages.images import decode_image
 from vru_perception.messages.outputs import OBJECTS_TOPIC
 from vru_perception.settings import VehicleSettings
 from vru_perception.viz import pictures
+from vru_perception.viz.playtime import Playtime
 
 # The views of one set are recorded within this many sets of it.
 SETS_IN_FLIGHT = 5
 
 
 def make_film(recording: Path, vehicle: VehicleSettings, video: Path, picture: Path) -> None:
-    tensest, best = None, -1.0
+    tensest, best, playtime = None, -1.0, Playtime()
     with BagReader(recording) as bag, Video(video) as film:
-        for number, (objects, sheet) in enumerate(_sheets(bag, vehicle)):
-            film.add(sheet, number / FRAME_RATE_HZ)
+        for objects, sheet in _sheets(bag, vehicle):
+            film.add(sheet, playtime.advance(read_time(objects.header.stamp)))
             tension = max((1 + user.warning + user.risk for user in objects.objects), default=0)
             if tension >= best:
                 tensest, best = sheet, tension

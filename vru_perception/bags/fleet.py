@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from vru_perception.bags.fleet_job import LOCKS, MODEL_SETTINGS, Job, method_of, read_record
+from vru_perception.bags.fleet_job import LOCKS, Job, method_of, read_record
 from vru_perception.bags.outputs import claim_outputs
 from vru_perception.bags.replay import RECORD, require_folder
-from vru_perception.config import to_parameters, with_parameters, with_topics
+from vru_perception.config import FILE_SETTINGS, to_parameters, with_parameters, with_topics
 from vru_perception.errors import UserError
 from vru_perception.settings import Settings
 from vru_perception.viz.report.summary import SUMMARY, Drive, is_summary, write_summary
@@ -30,8 +30,8 @@ def plan_jobs(
     """Refuses at once what would fail for every bag."""
     with_topics(settings, topics)
     given = to_parameters(settings)
-    models = {key: str(Path(given[key]).absolute()) for key in given.keys() & MODEL_SETTINGS}
-    settings = with_parameters(settings, models, "the settings")
+    files = {key: str(Path(given[key]).absolute()) for key in given.keys() & FILE_SETTINGS}
+    settings = with_parameters(settings, files, "the settings")
     method, jobs = method_of(settings, topics), dict[str, Job]()
     for bag in bags:
         if (name := _name_of(bag)) in jobs:

@@ -23,16 +23,15 @@ from vru_perception.bags.replay import (
     why_unusable,
 )
 from vru_perception.bags.topics import settings_for_bag
-from vru_perception.config import to_parameters, with_parameters
+from vru_perception.config import FILE_SETTINGS, require_files, to_parameters, with_parameters
 from vru_perception.errors import UserError
-from vru_perception.paths import SHIPPED_MODELS, require_model
+from vru_perception.paths import SHIPPED_MODELS
 from vru_perception.settings import Settings
 from vru_perception.viz.report.outcome import Outcome
 from vru_perception.viz.report.report import Report
 from vru_perception.viz.report.summary import Drive
 
 LOCKS = ".locks"
-MODEL_SETTINGS = ["detection.model", "detection.pose_model"]
 
 
 class Record(BaseModel):
@@ -110,11 +109,12 @@ class Job:
 
 
 def method_of(settings: Settings, topics: Mapping[str, str | None]) -> dict[str, Any]:
-    """All but the bag that decides the results. Models go by their content, wherever they lie."""
+    """All but the bag that decides the results. Files go by their content, wherever they lie."""
     method = to_parameters(settings) | {f"--{name}": t for name, t in topics.items() if t}
     del method["detection.threads"]
-    for key in method.keys() & MODEL_SETTINGS:
-        method[key] = _digest([require_model(method[key])])
+    require_files(settings)
+    for key in method.keys() & FILE_SETTINGS:
+        method[key] = _digest([Path(method[key])])
     shipped = [*SHIPPED_MODELS.glob("*.onnx"), *SHIPPED_MODELS.glob("*.npz")]
     return method | {"the software": _digest([*SHIPPED_MODELS.parent.rglob("*.py"), *shipped])}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
+from vru_perception.arrays import Array
 from vru_perception.detection.finder import ScaledImage
 from vru_perception.errors import BadDataError, UserError
 from vru_perception.limits import MAX_IMAGE_PIXELS
@@ -54,13 +55,18 @@ def pair_files(visible: list[Path], thermal: list[Path]) -> list[FilePair]:
     return [(first.get(key), second.get(key)) for key in sorted(first | second)]
 
 
-def read_image(path: Path, thermal: bool, max_side_px: int) -> ImageFile:
+def read_pixels(path: Path) -> Array:
+    """At the file's own depth, and never turned by its EXIF tag."""
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise BadDataError(f"It is not a file of at most {MAX_FILE_BYTES} bytes.")
-        pixels = decode_image(SimpleNamespace(data=path.read_bytes(), format=path.suffix[1:]))
+        return decode_image(SimpleNamespace(data=path.read_bytes(), format=path.suffix[1:]))
     except (BadDataError, OSError) as error:
         raise BadDataError(f"{path}: {error}") from error
+
+
+def read_image(path: Path, thermal: bool, max_side_px: int) -> ImageFile:
+    pixels = read_pixels(path)
     height_px, width_px = pixels.shape[:2]
     image = ScaledImage(scale_down(to_8bit(pixels, thermal), max_side_px), width_px, height_px)
     return ImageFile(path, image, blind_reason(pixels, thermal))

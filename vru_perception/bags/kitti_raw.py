@@ -46,6 +46,11 @@ class Oxts(NamedTuple):
     linear_mps: Array
     angular_radps: Array
 
+    @classmethod
+    def of(cls, values: Array) -> "Oxts":
+        attitude = Rotation.from_euler("xyz", values[3:6])
+        return cls(values[0], values[1], values[2], attitude, values[8:11], values[20:23])
+
 
 class Label(NamedTuple):
     frame: int
@@ -120,8 +125,7 @@ def read_oxts(path: Path) -> Oxts:
     values = _numbers(path.read_text(encoding="utf-8-sig", errors="replace"))
     if len(values) != _OXTS_VALUES or abs(values[0]) >= 90:
         raise BadDataError(f"{path} is not a GPS record of {_OXTS_VALUES} numbers.")
-    attitude = Rotation.from_euler("xyz", values[3:6])
-    return Oxts(values[0], values[1], values[2], attitude, values[8:11], values[20:23])
+    return Oxts.of(values)
 
 
 def odom_from_base(record: Oxts, origin: Oxts) -> Array:

@@ -9,6 +9,7 @@ from vru_perception.bags import tables
 from vru_perception.bags.feed import BagFeed, require_calibration
 from vru_perception.bags.output_bag import OutputBag
 from vru_perception.bags.outputs import claim_outputs
+from vru_perception.bags.parts import find_parts
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.stage_clock import StageClock
 from vru_perception.bags.video import DriveVideo
@@ -44,7 +45,7 @@ def replay(
     """
     files = [out / name for name in OUTPUT_NAMES]
     require_folder(out)
-    if bag.path.resolve() in [file.resolve() for file in files]:
+    if {part.resolve() for part in find_parts(bag.path)[0]} & {file.resolve() for file in files}:
         raise UserError(f"The results would replace {bag.path} itself; name another output.")
     if not force:
         claim_outputs(files, force=False)

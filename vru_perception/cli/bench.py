@@ -5,13 +5,16 @@ import json
 import os
 import platform
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from vru_perception.bags.feed import require_calibration
 from vru_perception.bags.reader import BagReader
-from vru_perception.bags.topics import settings_for_bag
-from vru_perception.cli.rig_arguments import add_rig_arguments, given_settings, given_topics
+from vru_perception.cli.rig_arguments import (
+    add_rig_arguments,
+    rig_settings,
+)
 from vru_perception.cli.table import format_table
 from vru_perception.errors import UserError
 from vru_perception.evaluation.speed.comparison import OPEN3D_SETTINGS_M, compare
@@ -19,6 +22,7 @@ from vru_perception.evaluation.speed.peers import find_peers
 from vru_perception.evaluation.speed.stages import measure_stages
 from vru_perception.paths import user_path
 
+MAX_LIVE_S = 3600
 STAGE_COLUMNS = {
     "median_ms": "Median, ms",
     "p99_ms": "99%, ms",
@@ -42,15 +46,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PYTHON",
         help="an interpreter that has peers; may be repeated, and implies --peers",
     )
-    parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
+    parser.add_argument(
+        "--live", type=float, metavar="SECONDS", help="also the launched graph, which needs ROS 2"
+    )
     add_rig_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.sets < 1:
         raise UserError(f"--sets takes a number from 1, not {arguments.sets}.")
+    if arguments.live is not None and not 1 <= arguments.live <= MAX_LIVE_S:
+        raise UserError(f"--live takes seconds from 1 to {MAX_LIVE_S}, not {arguments.live:g}.")
+    if arguments.live and not find_spec("rclpy"):
+        raise UserError("--live needs ROS 2 and this package to be sourced.")
     with BagReader(arguments.bag) as bag:
-        settings = settings_for_bag(bag, given_settings(arguments), given_topics(arguments))
+        settings = rig_settings(arguments, bag)
         require_calibration(bag, settings)
     pythons = {}
     if arguments.peers or arguments.peer_python:
@@ -61,12 +71,18 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"warning: {name} gave no data, so the times lack its work.", file=sys.stderr)
     if pythons:
         figures |= compare(arguments.bag, settings, arguments.sets, pythons)
+    if arguments.live:
+        from vru_perception.evaluation.speed.live import measure_live
+
+        figures["live"] = measure_live(arguments.bag, settings, arguments.live)
     if arguments.json:
         print(json.dumps(figures))
     else:
         print(_stage_text(figures))
         if pythons:
             print(f"\n{_peer_text(figures)}")
+        if arguments.live:
+            print(f"\n{_live_text(figures['live'])}")
     return 0
 
 
@@ -110,3 +126,27 @@ def _peer_text(figures: dict[str, Any]) -> str:
     versions = ", ".join(map(" ".join, peers["versions"].items()))
     table = format_table([["Job", "Peer", "Ours, ms", "Theirs, ms", "Speed-up"], *rows])
     return f"{table}\n\nBoth on the CPU. Threads: {peers['threads']}. Peers: {versions}."
+
+
+def _live_text(live: dict[str, Any]) -> str:
+    spreads = {"From the last sensor message": live["latency_ms"], "From the stamp": live["age_ms"]}
+    spreads |= {
+        f"From the stamp, without {name}": ms for name, ms in live["age_ms_without"].items()
+    }
+    times = [
+        [name, *([f"{each:.0f}" for each in ms.values()] if ms else ["no output", "", ""])]
+        for name, ms in spreads.items()
+    ]
+    nodes = [
+        [name, *(f"{each:.0f}" for each in use.values())] for name, use in live["nodes"].items()
+    ]
+    return "\n\n".join(
+        [
+            "Live for {duration_s:g} s: {sets_dropped} of {sets_due} sets dropped, and "
+            "{sets_not_ok} not OK. First output after {start_s:.1f} s.\n"
+            "Memory: {pss_mb:.0f} MB, or {rss_mb:.0f} MB with shared pages counted in each "
+            "process.".format_map(live),
+            format_table([["To /vru/objects", "Median, ms", "99%, ms", "Worst, ms"], *times]),
+            format_table([["Process", "% of a core", "Resident, MB"], *nodes]),
+        ]
+    )

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--write-config", type=user_path, metavar="FILE", help="save the sensors found, with fixes"
     )
     parser.add_argument("--force", action="store_true", help="replace those files if they exist")
-    add_rig_arguments(parser)
+    add_rig_arguments(parser, detects=False)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,7 +1,6 @@
 """`vru-perception demo`: a drive through the launched graph, ending in a picture and a video."""
 
 import argparse
-import os
 import signal
 import time
 from pathlib import Path
@@ -10,10 +9,8 @@ from vru_perception.bags.film import make_film
 from vru_perception.bags.reader import BagReader
 from vru_perception.cli.launch import launch_graph
 from vru_perception.config import load_settings
+from vru_perception.nodes.isolation import isolate_dds
 from vru_perception.paths import user_path
-
-# Domains 1 to 101 are safe with Linux's ephemeral ports. Cars mostly use the low ones.
-DOMAIN_IDS = range(60, 100)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         from vru_perception.simulation.drive import simulate
 
         simulate(bag)
-    os.environ["ROS_DOMAIN_ID"] = str(DOMAIN_IDS[os.getpid() % len(DOMAIN_IDS)])
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    os.environ.pop("ROS_STATIC_PEERS", None)
+    isolate_dds()
     launch_arguments = {"bag": bag, "record": recording, "rate": arguments.rate}
     launch_arguments["config"] = arguments.config or ""
     if exit_code := _launch({name: str(value) for name, value in launch_arguments.items()}):

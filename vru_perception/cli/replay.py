@@ -9,8 +9,12 @@ from tqdm import tqdm
 from vru_perception.bags.fleet import plan_jobs, replay_fleet
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.replay import VIDEO, replay
-from vru_perception.bags.topics import settings_for_bag
-from vru_perception.cli.rig_arguments import add_rig_arguments, given_settings, given_topics
+from vru_perception.cli.rig_arguments import (
+    add_rig_arguments,
+    given_settings,
+    given_topics,
+    rig_settings,
+)
 from vru_perception.errors import EXIT_USER_ERROR, UserError
 from vru_perception.paths import user_path
 from vru_perception.viz.report.outcome import Outcome
@@ -23,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, type=user_path, metavar="DIR", help="several bags get a folder each"
     )
     parser.add_argument("--force", action="store_true", help="replace earlier results")
-    parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
     parser.add_argument("--video", action="store_true", help=f"also write {VIDEO}")
     add_rig_arguments(parser)
     fleet = parser.add_argument_group("several bags")
@@ -43,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.update:
         raise UserError("--update is for several bags; --force replaces the results of one.")
     with BagReader(arguments.bags[0]) as bag:
-        settings = settings_for_bag(bag, given_settings(arguments), given_topics(arguments))
+        settings = rig_settings(arguments, bag)
         report = replay(bag, settings, arguments.out, force=arguments.force, video=arguments.video)
     _print_outcome(report.outcome(), arguments.out, arguments.video)
     return 0

@@ -9,15 +9,22 @@ from vru_perception.paths import user_path
 from vru_perception.settings import Settings
 
 
-def add_rig_arguments(parser: argparse.ArgumentParser) -> None:
+def add_settings_arguments(parser: argparse.ArgumentParser, detects: bool = True) -> None:
     parser.add_argument("--config", type=user_path, help="the YAML file of settings")
+    parser.set_defaults(model=None)
+    if detects:
+        parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
+
+
+def add_rig_arguments(parser: argparse.ArgumentParser, detects: bool = True) -> None:
+    add_settings_arguments(parser, detects)
     for name in SENSOR_ARGUMENTS:
         parser.add_argument(f"--{name}", metavar="TOPIC", help="or none; found if not given")
     parser.add_argument("--odom", metavar="TOPIC", help="odometry, for a bag without tf poses")
 
 
 def rig_settings(arguments: argparse.Namespace, bag: BagReader) -> Settings:
-    return settings_for_bag(bag, load_settings(arguments.config), given_topics(arguments))
+    return settings_for_bag(bag, given_settings(arguments), given_topics(arguments))
 
 
 def given_topics(arguments: argparse.Namespace) -> dict[str, str | None]:

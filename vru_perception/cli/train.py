@@ -2,7 +2,7 @@
 
 import argparse
 import json
-import sys
+from dataclasses import replace
 from pathlib import Path
 
 from vru_perception.cli import train_clusters, train_intent, train_pose
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     outputs = Outputs(arguments.out)
     outputs.check(arguments.resume, arguments.force)
-    require_export_environment(sys.argv[1:])
+    require_export_environment(arguments.words)
 
     own = _own_sets(arguments)
     sets = own + (public_sets.training_sets(arguments.public) if arguments.public else [])
@@ -99,8 +99,14 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _own_sets(arguments: argparse.Namespace) -> list[ImageSet]:
-    return [
+    sets = [
         read_folder(folder, content)
         for content in FOLDER_OPTIONS
         for folder in getattr(arguments, content)
+    ]
+    # Scores go by name, and two folders may share one.
+    names = [each.name for each in sets]
+    return [
+        replace(each, name=f"{each.name}_{number}") if names.count(each.name) > 1 else each
+        for number, each in enumerate(sets, 1)
     ]

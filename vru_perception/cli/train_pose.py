@@ -1,7 +1,6 @@
 """`vru-perception train pose`: keypoints, facing and head direction."""
 
 import argparse
-import sys
 
 from vru_perception.cli.export_environment import require_export_environment
 from vru_perception.errors import UserError
@@ -27,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"--steps must be from 1 to {MAX_STEPS}.")
     outputs = PoseOutputs(arguments.out)
     outputs.check(arguments.resume, arguments.force)
-    require_export_environment(sys.argv[1:])
+    require_export_environment(arguments.words)
     sets = read_people(arguments.public)
 
     from vru_perception.training.pose import recipe

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vru_perception.arrays import Array
-from vru_perception.datasets.labels import IGNORED, KITTI_KINDS, read_lines, read_numbers
-from vru_perception.errors import UserError
+from vru_perception.datasets.labels import IGNORED, read_kitti_table
 from vru_perception.facing import wrapped
 
 # KITTI's `alpha` is -10 where it is not known.
@@ -23,13 +22,11 @@ class Facings:
 
 
 def read_facings(path: Path, min_height_px: float) -> Facings:
-    rows = []
-    for number, words in read_lines(path):
-        if len(words) < 8:
-            raise UserError(f"{path}, line {number}, has too few fields for a KITTI label.")
-        if (kind := KITTI_KINDS.get(words[0], IGNORED)) != IGNORED:
-            rows.append([kind, *read_numbers(words[2:8], path, number)])
-    table = np.reshape(rows, (-1, 7))
-    table = table[(table[:, 6] - table[:, 4] >= min_height_px) & (abs(table[:, 2]) < MAX_ALPHA_RAD)]
+    _, kinds, table = read_kitti_table(path)
+    table = table.astype(float)
+    kept = (table[:, 6] - table[:, 4] >= min_height_px) & (abs(table[:, 2]) < MAX_ALPHA_RAD)
+    kept &= kinds != IGNORED
     # `alpha` is 0 for someone who faces image right, and grows clockwise.
-    return Facings(table[:, 3:], table[:, 0], table[:, 1], wrapped(np.pi / 2 - table[:, 2]))
+    return Facings(
+        table[kept, 3:], kinds[kept], table[kept, 1], wrapped(np.pi / 2 - table[kept, 2])
+    )

@@ -26,7 +26,6 @@ class JaadWindow:
     will_cross: bool
     is_crossing_already: bool
     has_behaviour: bool
-    video: str
 
 
 def read_jaad(root: Path, *splits: str, leads_frames: range = LEADS_FRAMES) -> list[JaadWindow]:
@@ -82,7 +81,6 @@ def _windows(root: Path, name: str, leads_frames: range) -> list[JaadWindow]:
                     int(tags["crossing"]) > 0,
                     "crossing" in [b.findtext("attribute[@name='cross']") for b in boxes[span]],
                     has_behaviour,
-                    name,
                 )
             )
     return windows

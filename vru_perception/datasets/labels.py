@@ -25,6 +25,8 @@ PEDESTRIAN, CYCLIST, UNKNOWN = (
     int(RoadUserClass.UNKNOWN),
 )
 
+# The class numbers of COCO and MSRS.
+PERSON_AND_BICYCLE = {0: PEDESTRIAN, 1: BICYCLE}
 KITTI_KINDS = {
     "Pedestrian": PEDESTRIAN,
     "Person_sitting": PEDESTRIAN,
@@ -90,6 +92,9 @@ class LabelledImage:
 
 def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
     """Boxes or polygons. `kinds` maps the file's class numbers; others are background."""
+    # By YOLO's custom, an image without a label file shows nobody.
+    if not path.exists():
+        return Labels.of([])
     rows: list[tuple[int, Array]] = []
     outlines = {}
     for number, words in read_lines(path):
@@ -109,15 +114,31 @@ def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
 
 
 def read_kitti(path: Path) -> Labels:
-    rows = []
+    _, kinds, values = read_kitti_table(path)
+    return Labels(
+        values[:, 3:], np.where(values[:, 1] == KITTI_MOSTLY_HIDDEN, np.uint8(IGNORED), kinds)
+    )
+
+
+def read_kitti_table(path: Path, columns: int = 7) -> tuple[Array, Array, Array]:
+    """Names, kinds and the first numbers of the rows that are people or `DontCare`.
+
+    The numbers are truncation, occlusion, alpha, the box, height, width, length, and x, y, z.
+    """
+    names, rows = [], []
     for number, words in read_lines(path):
-        if len(words) < 8:
+        if len(words) <= columns:
             raise UserError(f"{path}, line {number}, has too few fields for a KITTI label.")
         if words[0] in KITTI_KINDS:
-            values = read_numbers(words[2:8], path, number)
-            hidden = values[0] == KITTI_MOSTLY_HIDDEN
-            rows.append((IGNORED if hidden else KITTI_KINDS[words[0]], values[2:]))
-    return Labels.of(rows)
+            names.append(words[0])
+            rows.append(read_numbers(words[1 : 1 + columns], path, number))
+    kinds = np.array([KITTI_KINDS[name] for name in names], np.uint8)
+    return np.array(names, str), kinds, np.array(rows, np.float32).reshape(-1, columns)
+
+
+def read_kitti_matrices(path: Path) -> dict[str, Array]:
+    """A calibration file's flat matrices, by name. Raises ValueError if one is not numbers."""
+    return {key.rstrip(":"): np.array(rest, float) for _, (key, *rest) in read_lines(path)}
 
 
 def read_voc(path: Path) -> Labels:

@@ -13,7 +13,6 @@ from vru_perception.datasets.labels import (
     PEDESTRIAN,
     UNKNOWN,
     LabelledImage,
-    Labels,
     read_kitti,
     read_yolo,
 )
@@ -45,11 +44,7 @@ def read_folder(folder: Path, content: Content) -> ImageSet:
 
     def labelled(path: Path) -> LabelledImage:
         label = folder / beside(path, images_name, labels_name).with_suffix(".txt")
-        if is_kitti:
-            labels = read_kitti(label)
-        else:
-            # By YOLO's custom, an image without a label file shows nobody.
-            labels = read_yolo(label, kinds) if label.exists() else Labels.of([])
+        labels = read_kitti(label) if is_kitti else read_yolo(label, kinds)
         twin = folder / beside(path, images_name, "thermal") if content == "pairs" else None
         if twin and not twin.exists():
             raise UserError(f"{folder / path} has no thermal image at {twin}.")

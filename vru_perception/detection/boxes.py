@@ -62,11 +62,16 @@ def corners(centre_and_size: Array) -> Array:
     return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
 
-def pairwise_iou(first: Array, second: Array) -> Array:
-    """Intersection over union, with a row for each of `first`."""
+def shared_areas(first: Array, second: Array) -> Array:
+    """With a row for each of `first`."""
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    shared = (high - low).clip(min=0).prod(axis=-1)
+    return (high - low).clip(min=0).prod(axis=-1)
+
+
+def pairwise_iou(first: Array, second: Array) -> Array:
+    """Intersection over union, likewise."""
+    shared = shared_areas(first, second)
     union = sizes(first).prod(axis=-1)[:, None] + sizes(second).prod(axis=-1) - shared
     return shared / np.maximum(union, np.finfo(np.float32).tiny)
 

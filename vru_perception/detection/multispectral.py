@@ -8,10 +8,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, logit
 
 from vru_perception.arrays import Array
+from vru_perception.assignment import best_in_table
 from vru_perception.detection.boxes import Boxes, distinct_rows, pairwise_iou
 from vru_perception.limits import MAX_OBJECTS
 
@@ -60,8 +60,7 @@ def fuse_boxes(visible: Boxes, thermal: Boxes, dark: float) -> tuple[Boxes, Arra
     iou = pairwise_iou(visible.xyxy_px, thermal.xyxy_px)
     # Weighed by score, so that a weak repeat cannot part two sure boxes on one person.
     fit = iou * np.outer(visible.scores, thermal.scores) * (are_hints & (iou >= SAME_PERSON_IOU))
-    rows, columns = linear_sum_assignment(fit, maximize=True)
-    rows, columns = (each[fit[rows, columns] > 0] for each in (rows, columns))
+    rows, columns = best_in_table(fit)
 
     alone = visible[np.delete(np.arange(len(visible)), rows)]
     doubt_log_odds = np.float32(min(0, COLD_LOG_ODDS - dark * DARK_LOG_ODDS))

@@ -1,9 +1,9 @@
 """Joins a person and the two-wheeler under them into one cyclist."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from vru_perception.arrays import Array
+from vru_perception.assignment import best_in_table
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.boxes import Boxes, sizes
 
@@ -24,9 +24,8 @@ MAX_BICYCLE_LENGTH = 2.2
 def join_riders(people: Boxes, bicycles_xyxy_px: Array, bicycle_scores: Array) -> Boxes:
     """Riders become cyclists whose box takes in the bicycle. Scores and order stay as they are."""
     fit = _seat_fit(people.xyxy_px, bicycles_xyxy_px) * people.scores[:, None] * bicycle_scores
-    riders, bicycles = linear_sum_assignment(fit, maximize=True)
-    seated = fit[riders, bicycles] > 0
-    riders, ridden = riders[seated], bicycles_xyxy_px[bicycles[seated]]
+    riders, bicycles = best_in_table(fit)
+    ridden = bicycles_xyxy_px[bicycles]
 
     xyxy_px, classes = people.xyxy_px.copy(), people.classes.copy()
     xyxy_px[riders, :2] = np.minimum(xyxy_px[riders, :2], ridden[:, :2])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vru_perception.arrays import Array
-from vru_perception.detection.boxes import pairwise_iou, sizes
+from vru_perception.detection.boxes import pairwise_iou, shared_areas, sizes
 
 MIN_IOU = 0.5
 # As on KITTI: smaller people are neither asked for nor held against a detector.
@@ -109,7 +109,5 @@ def curve_of(matches: Iterable[ImageMatches]) -> Curve:
 
 def shares_inside(xyxy: Array, regions: Array) -> Array:
     """How much of each box's area lies in each region, with a row for each box."""
-    low = np.maximum(xyxy[:, None, :2], regions[None, :, :2])
-    high = np.minimum(xyxy[:, None, 2:], regions[None, :, 2:])
     areas = sizes(xyxy).prod(axis=-1).clip(min=np.finfo(np.float32).tiny)
-    return (high - low).clip(min=0).prod(axis=-1) / areas[:, None]
+    return shared_areas(xyxy, regions) / areas[:, None]

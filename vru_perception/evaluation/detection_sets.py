@@ -11,13 +11,11 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.bags.image_files import FilePair, is_image, pair_files
 from vru_perception.datasets import labels
-from vru_perception.datasets.labels import BICYCLE, CYCLIST, IGNORED, PEDESTRIAN, Labels
+from vru_perception.datasets.labels import CYCLIST, IGNORED, PEDESTRIAN, Labels
 from vru_perception.datasets.user_folders import VALIDATION_FOLDERS, yolo_kinds
 from vru_perception.errors import UserError
 
 IMAGE_FOLDERS = {"image_2", "images", "visible", "thermal"}
-# As in COCO and MSRS, for a folder without data.yaml.
-USUAL_KINDS = {0: PEDESTRIAN, 1: BICYCLE}
 # KITTI's "moderate".
 MAX_TRUNCATION, MAX_OCCLUSION = 0.3, 1
 
@@ -67,7 +65,7 @@ def read_samples(folder: Path, thermal: bool = False) -> list[Sample]:
     splits = (
         [p for p in labelled if names & {*p.parts}] for names in ({"test"}, VALIDATION_FOLDERS)
     )
-    kinds = yolo_kinds(folder) if (folder / "data.yaml").exists() else USUAL_KINDS
+    kinds = yolo_kinds(folder) if (folder / "data.yaml").exists() else labels.PERSON_AND_BICYCLE
     samples = []
     for place in next(filter(None, splits), labelled):
         for files in pair_files(*found[place]):
@@ -81,16 +79,9 @@ def read_samples(folder: Path, thermal: bool = False) -> list[Sample]:
 
 
 def _kitti_truth(path: Path) -> Callable[[int, int], dict[str, Truth]]:
-    names, rows = [], []
-    for number, words in labels.read_lines(path):
-        if len(words) < 8:
-            raise UserError(f"{path}, line {number}, has too few fields for a KITTI label.")
-        names.append(words[0])
-        rows.append(labels.read_numbers(words[1:8], path, number))
-    values = np.reshape(rows, (-1, 7))
-    kinds = np.array([labels.KITTI_KINDS.get(name, -1) for name in names])
+    names, kinds, values = labels.read_kitti_table(path)
     is_hard = (values[:, 0] > MAX_TRUNCATION) | (values[:, 1] > MAX_OCCLUSION)
-    is_hard |= np.array([name == "Person_sitting" for name in names], bool)
+    is_hard |= names == "Person_sitting"
 
     def among(*wanted: int) -> Truth:
         boxes, rows = values[:, 3:], np.isin(kinds, wanted)
@@ -105,8 +96,7 @@ def _kitti_truth(path: Path) -> Callable[[int, int], dict[str, Truth]]:
 
 
 def _yolo_truth(path: Path, kinds: Mapping[int, int]) -> Callable[[int, int], dict[str, Truth]]:
-    # By YOLO's custom, an image without a label file shows nobody.
-    given = labels.read_yolo(path, kinds) if path.exists() else Labels.of([])
+    given = labels.read_yolo(path, kinds)
     return partial(_in_pixels, given, tells_riders=labels.UNKNOWN not in kinds.values())
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from tqdm import tqdm
 
 from vru_perception.arrays import Array
+from vru_perception.assignment import best_in_table
 from vru_perception.bags.feed import BagFeed, require_calibration
 from vru_perception.bags.reader import BagReader
 from vru_perception.clock import SECOND_NS, to_ns
@@ -115,6 +115,7 @@ def score_drive(
 
     scored = [(frames[index], named[index]) for index in sorted(named)]
     duration_s = np.ptp(stamps_ns) / SECOND_NS * ratio(len(frames), len(frames) - 1)
+    scored_s = duration_s * len(scored) / len(frames) if labelled_only else duration_s
     return {
         "frames": len(scored),
         "duration_s": duration_s,
@@ -123,7 +124,7 @@ def score_drive(
             name: _found(outcomes[among]) for name, among in distance_bands(outcomes["distance_m"])
         },
         "by_id": _by_id(labels, outcomes),
-        **_false_output(scored, by_id, to_ns(horizon_s), duration_s / HOUR_S),
+        **_false_output(scored, by_id, to_ns(horizon_s), scored_s / HOUR_S),
     }
 
 
@@ -137,10 +138,10 @@ def _matches(frame: _Frame, stamp_ns: int, places_m: Array) -> Iterator[tuple[in
     """One to one, so that a single object cannot find two people who walk together."""
     lead_s = (stamp_ns - frame.stamp_ns) / SECOND_NS
     errors_m = cdist(places_m, frame.objects["xy_m"] + lead_s * frame.objects["velocity_mps"])
-    costs = np.where(errors_m < FOUND_WITHIN_M, errors_m, 1e3)
-    for place, column in zip(*linear_sum_assignment(costs), strict=True):
-        if errors_m[place, column] < FOUND_WITHIN_M:
-            yield place, frame.objects[column], errors_m[place, column]
+    # As many pairs as can be, and then the nearest.
+    gains = (errors_m < FOUND_WITHIN_M) * (1e3 - errors_m)
+    for place, column in zip(*best_in_table(gains), strict=True):
+        yield place, frame.objects[column], errors_m[place, column]
 
 
 def _found(outcomes: Array) -> dict[str, Any]:

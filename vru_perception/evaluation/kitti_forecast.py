@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from vru_perception.arrays import Array
+from vru_perception.assignment import best_in_table
 from vru_perception.classes import RoadUserClass
 from vru_perception.evaluation.forecasts import TIMES_S, WINDOW_STRIDE, Windows
 from vru_perception.evaluation.kitti_tracking_data import CLASS_NAMES, PERIOD_S, Drive
@@ -48,9 +48,9 @@ def tracked_windows(
         if frame % WINDOW_STRIDE:
             continue
         gaps_m = np.nan_to_num(cdist(tracks.states[:, :2], truths_m[:, frame]), nan=MATCH_M)
-        rows, people = linear_sum_assignment(gaps_m.clip(max=MATCH_M))
+        rows, people = best_in_table(MATCH_M - gaps_m)
         future_m = truths_m[people, frame + 1 : frame + 1 + len(TIMES_S)]
-        kept = (gaps_m[rows, people] < MATCH_M) & ~np.isnan(future_m).any(axis=(1, 2))
+        kept = ~np.isnan(future_m).any(axis=(1, 2))
         kept &= np.array([ages[name] >= HISTORY_STEPS for name in tracks.ids[rows].tolist()], bool)
         rows, people, count = rows[kept], people[kept], kept.sum()
         if count:

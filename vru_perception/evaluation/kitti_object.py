@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.datasets.labels import IGNORED, read_kitti_matrices, read_kitti_table
 from vru_perception.errors import UserError
 from vru_perception.geometry import invert, transform
 from vru_perception.sensors.camera_model import CameraModel
@@ -19,18 +19,12 @@ from vru_perception.settings import SyncSettings
 LIDAR_ORIGIN_M = np.array([0.0, 0.0, 1.73])
 # Nearer returns are from the recording car.
 OWN_BODY_M = 2.7
-_CLASSES = {
-    "Pedestrian": RoadUserClass.PEDESTRIAN,
-    "Person_sitting": RoadUserClass.PEDESTRIAN,
-    "Cyclist": RoadUserClass.CYCLIST,
-}
 
 
 @dataclass(frozen=True)
 class LabelledScan:
     """After the scan, a row for each person."""
 
-    name: str
     view: CameraView
     unlabelled_px: Array  # KITTI's DontCare boxes
     scan: LidarScan
@@ -63,11 +57,7 @@ def read_frames(folder: Path) -> Iterator[LabelledScan]:
 
 
 def _read_frame(folder: Path, name: str) -> LabelledScan:
-    def lines(kind: str) -> list[list[str]]:
-        text = (folder / kind / f"{name}.txt").read_text(encoding="utf-8-sig")
-        return [line.split() for line in text.splitlines() if line.strip()]
-
-    values = {key.rstrip(":"): np.array(rest, float) for key, *rest in lines("calib")}
+    values = read_kitti_matrices(folder / "calib" / f"{name}.txt")
     projection = values["P2"].reshape(3, 4)
     labels_from_lidar = np.eye(4)
     labels_from_lidar[:3] = values["R0_rect"].reshape(3, 3) @ values["Tr_velo_to_cam"].reshape(3, 4)
@@ -87,17 +77,15 @@ def _read_frame(folder: Path, name: str) -> LabelledScan:
     if not len(points_m):
         raise ValueError("its scan is empty")
 
-    rows = lines("label_2")
-    people = [row for row in rows if row[0] in _CLASSES]
-    numbers = np.array([row[4:14] for row in people], float).reshape(len(people), 10)
+    _, kinds, table = read_kitti_table(folder / "label_2" / f"{name}.txt", columns=13)
+    numbers = table[kinds != IGNORED, 3:].astype(float)
     # A label gives the point between the feet, and its y axis points down.
     centres_m = numbers[:, 7:] - np.outer(numbers[:, 4], [0, 0.5, 0])
     return LabelledScan(
-        name,
         CameraView("camera", "camera", 0, model, pose),
-        np.array([row[4:8] for row in rows if row[0] == "DontCare"], float).reshape(-1, 4),
+        table[kinds == IGNORED, 3:7],
         LidarScan("lidar", 0, points_m + LIDAR_ORIGIN_M.astype(np.float32), LIDAR_ORIGIN_M),
-        np.array([_CLASSES[row[0]] for row in people], np.uint8),
+        kinds[kinds != IGNORED],
         numbers[:, :4].astype(np.float32),
         transform(base_from_labels, centres_m),
         numbers[:, 6:3:-1],

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from vru_perception.arrays import Array
 from vru_perception.bags.kitti_raw import IMU_HEIGHT_M, Oxts, odom_from_base
 from vru_perception.classes import RoadUserClass
+from vru_perception.datasets.labels import read_kitti_matrices
 from vru_perception.errors import UserError
 from vru_perception.geometry import invert, make_pose, transform
 from vru_perception.sensors.camera_model import CameraModel
@@ -65,7 +66,7 @@ def read_drive(folder: Path, number: int) -> Drive:
         folder / "training" / part / f"{name}.txt" for part in ("calib", "oxts", "label_02")
     )
     try:
-        values = {key.rstrip(":"): np.array(rest, float) for key, *rest in _lines(calibration)}
+        values = read_kitti_matrices(calibration)
         projection, reference_from_raw = values["P2"].reshape(3, 4), np.eye(4)
         reference_from_raw[:3, :3] = values["R_rect"].reshape(3, 3)
         raw_from_lidar, lidar_from_imu = (
@@ -79,10 +80,7 @@ def read_drive(folder: Path, number: int) -> Drive:
         reference_from_raw @ raw_from_lidar @ lidar_from_imu
     )
     offset_m = np.linalg.solve(projection[:, :3], projection[:, 3])
-    records = [
-        Oxts(*row[:3], Rotation.from_euler("xyz", row[3:6]), row[8:11], row[20:23])  # type: ignore[call-arg]
-        for row in _table(oxts, 30)
-    ]
+    records = [Oxts.of(row) for row in _table(oxts, 30)]
     label_lines = _lines(labels)
     frames = _numbers(labels, [line[:2] + line[3:] for line in label_lines], 16)[:, 0]
     if frames.max(initial=0) >= len(records):

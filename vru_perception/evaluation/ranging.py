@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.assignment import mahalanobis
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.clusters import find_clusters
@@ -52,7 +53,7 @@ def _errors(frame: LabelledScan) -> Iterable[list[float]]:
 
 
 def _error(offset_m: Array, covariance_m2: Array) -> tuple[float, float]:
-    return np.hypot(*offset_m[:2]), offset_m[:2] @ np.linalg.solve(covariance_m2, offset_m[:2])
+    return np.hypot(*offset_m[:2]), float(mahalanobis(offset_m, covariance_m2)[0])
 
 
 def _summary(errors_m: Array, squared_distances: Array) -> dict[str, float]:

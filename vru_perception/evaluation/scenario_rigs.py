@@ -1,7 +1,7 @@
 """Puts a simulated world through the pipeline for several sensor sets, rendering it once."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import cv2
@@ -10,13 +10,9 @@ from vru_perception.bags.drive_writer import BASE_FRAME, ODOM_FRAME
 from vru_perception.clock import Now
 from vru_perception.config import from_parameters, to_parameters
 from vru_perception.detection.detections import Detections
-from vru_perception.detection.stage import DetectionStage
-from vru_perception.fusion.stage import FusionStage
-from vru_perception.intent.stage import IntentStage
 from vru_perception.messages.inputs import connect_inputs
-from vru_perception.pipeline import Result
+from vru_perception.pipeline import Pipeline, Result
 from vru_perception.sensors.sets import SensorSet
-from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 from vru_perception.simulation import rig
 from vru_perception.simulation.world import (
@@ -28,7 +24,6 @@ from vru_perception.simulation.world import (
     pose_stamps_ns,
     time_of,
 )
-from vru_perception.tracking.stage import TrackingStage
 
 Sensors = frozenset[str]
 # The simulated car decides these, whatever a config file says.
@@ -54,11 +49,12 @@ class Rigs:
         results = []
         for sensors, each in self._rigs.items():
             for sensor_set in each.sets(stamp_ns, readings):
-                detections = _share_of(sensor_set, found) or each.detection.process(sensor_set)
+                result = each.pipeline.process(sensor_set, _share_of(sensor_set, found))
+                detections = result.detections
                 if sensors == self._whole:
                     found |= {(c.view.name, c.view.stamp_ns): c for c in detections.cameras}
                     found |= {(scan.name, scan.stamp_ns): scan for scan in detections.lidars}
-                results.append((sensors, each.interpret(sensor_set, detections)))
+                results.append((sensors, result))
         return results
 
     def _read(self, name: str, stamp_ns: int) -> Any:
@@ -73,18 +69,12 @@ class Rigs:
 class _Rig:
     def __init__(self, world: World, settings: Settings, sensors: Sensors) -> None:
         self._world, self._settings = world, rig_settings(settings, sensors)
-        self._sync = SyncStage(self._settings)
+        self.pipeline = Pipeline(self._settings)
+        self._sync = self.pipeline.sync
         # Gives the cameras their intrinsics.
         connect_inputs(self._settings, self._sync)
-        self._fusion = FusionStage(self._settings.vehicle)
-        self._tracking = TrackingStage(settings.tracking)
-        self._intent = IntentStage(settings.intent, self._settings.vehicle)
         for frame_id, mounting in MOUNTINGS.items():
             self._sync.ego.transforms.add_static(BASE_FRAME, frame_id, mounting)
-
-    @cached_property
-    def detection(self) -> DetectionStage:
-        return DetectionStage(self._settings.detection)
 
     def sets(self, frame_ns: int, readings: dict[str, Any]) -> Iterator[SensorSet]:
         if self._sync.ego.stream.newest_ns is None:
@@ -95,11 +85,6 @@ class _Rig:
         for pose_ns in pose_stamps_ns(frame_ns):
             self._add_pose(pose_ns)
             yield from self._sync.poll(Now(pose_ns, pose_ns))
-
-    def interpret(self, sensor_set: SensorSet, detections: Detections) -> Result:
-        observations = self._fusion.process(detections)
-        scene = self._intent.process(self._tracking.process(observations))
-        return Result(sensor_set, detections, observations, scene)
 
     def _add_pose(self, stamp_ns: int) -> None:
         pose = ODOM_FROM_STREET @ self._world.car_at(time_of(stamp_ns)).pose

@@ -15,13 +15,19 @@ from launch.actions import RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit, OnProcessStart
 from launch_ros.actions import Node
 
-from vru_perception.config import TOPIC_ARGUMENTS, load_settings, to_parameters, with_topics
+from vru_perception.config import (
+    TOPIC_ARGUMENTS,
+    load_settings,
+    require_files,
+    to_parameters,
+    with_topics,
+)
 from vru_perception.errors import UserError
 from vru_perception.messages.topics import AUTOWARE_OBJECTS
 from vru_perception.nodes.autoware_package import require_autoware_messages
 from vru_perception.nodes.run_folder import FOLDER_VARIABLE, LAUNCH_PID_VARIABLE, RunFolder
 from vru_perception.nodes.supervisor import Supervisor
-from vru_perception.paths import require_model, user_path
+from vru_perception.paths import user_path
 from vru_perception.settings import Settings
 
 PACKAGE = "vru_perception"
@@ -71,7 +77,7 @@ def start_graph(context: Any) -> list[Any]:
             parameters=[parameters],
             ros_arguments=ros_arguments,
             prefix=BLOCK_SIGNALS,
-            additional_env=environment | _node_environment(name, folder, share),
+            additional_env=environment | _node_environment(name, folder),
             output="screen",
             respawn=name != "player",
             respawn_delay=0.2,
@@ -146,7 +152,6 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
     from vru_perception.bags.reader import BagReader
     from vru_perception.bags.topics import settings_for_bag
     from vru_perception.bags.writer import BagWriter
-    from vru_perception.intent.crosswalks import Crosswalks
 
     settings = load_settings(_path(arguments["config"]))
     topics = {name: arguments[name] for name in TOPIC_ARGUMENTS}
@@ -158,11 +163,7 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
         if not settings.sensors and all(topics[name] in ("", "none") for name in DEFAULT_TOPICS):
             topics |= {name: topics[name] or topic for name, topic in DEFAULT_TOPICS.items()}
         settings = with_topics(settings, topics)
-    require_model(settings.detection.model)
-    if settings.detection.pose_model:
-        require_model(settings.detection.pose_model)
-    if settings.intent.crosswalks_file:
-        Crosswalks(user_path(settings.intent.crosswalks_file))
+    require_files(settings)
     if record:
         BagWriter(record)  # Refuses a bag that exists, and writes nothing until it is entered.
     simulated = settings.use_sim_time or _flag(arguments, "use_sim_time") or bag is not None
@@ -196,15 +197,19 @@ def _network(arguments: Mapping[str, str], playing: bool) -> tuple[dict[str, str
     return environment, ["--enclave", enclave]
 
 
-def _node_environment(name: str, folder: RunFolder, share: Path) -> dict[str, str]:
+def _node_environment(name: str, folder: RunFolder) -> dict[str, str]:
     environment = {
         FOLDER_VARIABLE: str(folder.path),
         LAUNCH_PID_VARIABLE: str(os.getpid()),
         # The matrices are small, and idle BLAS threads spin on cores that the detector needs.
         "OPENBLAS_NUM_THREADS": "1",
     }
-    users_own = {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & {*os.environ}
-    if name in SENDERS_OF_LARGE_MESSAGES and not users_own:
-        profile = share / "config" / "fastdds_large_messages.xml"
-        environment["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
-    return environment
+    return environment | (large_message_profile() if name in SENDERS_OF_LARGE_MESSAGES else {})
+
+
+def large_message_profile() -> dict[str, str]:
+    """The variable that names our Fast DDS profile, unless the user has one of their own."""
+    if {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & {*os.environ}:
+        return {}
+    profile = _find_packages() / "config" / "fastdds_large_messages.xml"
+    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)}

@@ -15,6 +15,7 @@ from vru_perception.bags.reader import BagMessage, BagReader
 from vru_perception.clock import SECOND_NS
 from vru_perception.errors import BadDataError, UserError
 from vru_perception.messages.fields import read_time, time_fields
+from vru_perception.messages.inputs import Input
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
 from vru_perception.nodes.base import GraphNode, Outlet
 from vru_perception.sensors.stage import SyncStage
@@ -43,11 +44,8 @@ class PlayerNode(GraphNode):
         self._outlets = {}
         inputs = BagFeed(self._bag, self.settings, SyncStage(self.settings)).inputs
         for topic, (source, *_) in inputs.items():
-            qos = QoSProfile(depth=10 if source.sensor_name else 100)
-            if source.latched:
-                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
             message_class = get_message(self._bag.topics[topic].type_name)
-            self._outlets[topic] = self.create_publisher(message_class, topic, qos)
+            self._outlets[topic] = self.create_publisher(message_class, topic, driver_qos(source))
         self._clock_outlet = Outlet(self, "/clock", "rosgraph_msgs/msg/Clock", 1)
         self._output_ns, self._output_s, self._output_interval_s = 0, 0.0, 0.0
         self.create_subscription(get_message(OBJECTS_TYPE), OBJECTS_TOPIC, self._note_output, 1)
@@ -118,6 +116,11 @@ class PlayerNode(GraphNode):
         quiet_s = time.monotonic() - max(self._output_s, ended_s)
         caught_up = abs(self._output_ns - self._clock_ns) < LAST_FRAMES_NS
         return caught_up and quiet_s > QUIET_S + self._output_interval_s
+
+
+def driver_qos(source: Input) -> QoSProfile:
+    durability = DurabilityPolicy.TRANSIENT_LOCAL if source.latched else DurabilityPolicy.VOLATILE
+    return QoSProfile(depth=10 if source.sensor_name else 100, durability=durability)
 
 
 def _wait_until(due_s: float) -> Iterator[float]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from tqdm import tqdm
 
 from vru_perception.arrays import Array
+from vru_perception.assignment import best_in_table
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.clusters import find_clusters
 from vru_perception.evaluation.kitti_object import LabelledScan
@@ -61,7 +61,7 @@ class Examples:
 
 
 def make_examples(frames: list[LabelledScan], rng: np.random.Generator) -> Examples:
-    total = 4 * SIMULATED_SQUARES + COPIES_OF_A_FRAME * len(frames)
+    total = scenes.VIEWS_OF_A_SQUARE * SIMULATED_SQUARES + COPIES_OF_A_FRAME * len(frames)
     parts = []
     for scene, frame, fold in tqdm(_scenes(frames, rng), "Scanning", total, disable=None):
         scan = scenes.cropped(scene.scan, *rng.uniform(0.5, 0.85, 2) * [-1, 1])
@@ -108,8 +108,7 @@ def held_out_scores(
         shapes = ClusterShapes.scored(lidar, peaks, classifiers[index % FOLDS])
         near = cdist(frame.centres_m[:, :2], shapes.centres_m[:, :2]) < FOUND_WITHIN_M
         # One to one, so that a single shape cannot find two people who walk together.
-        rows, columns = linear_sum_assignment(near * shapes.likeness, maximize=True)
-        rows, columns = rows[near[rows, columns]], columns[near[rows, columns]]
+        rows, columns = best_in_table(near * shapes.likeness)
         people.append(np.bincount(rows, shapes.likeness[columns], len(near)))
         middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
         false.append(np.delete(shapes.likeness * frame.is_labelled(middles_m), columns))
@@ -131,11 +130,15 @@ def _scenes(
     props = scenes.Props(rng)
     for _ in range(SIMULATED_SQUARES):
         yield from ((scene, None, SIMULATED) for scene in scenes.simulated_scenes(props, rng))
+    people = [
+        [(frame, row) for frame in frames[fold::FOLDS] for row in range(len(frame.classes))]
+        for fold in range(FOLDS)
+    ]
     for index, frame in enumerate(frames):
         fold, original = index % FOLDS, scenes.real_scene(frame)
         for copy in range(COPIES_OF_A_FRAME):
             if copy % 2:
-                scene = scenes.with_real_people(original, frames[fold::FOLDS], rng)
+                scene = scenes.with_real_people(original, people[fold], rng)
             else:
                 scene = scenes.with_simulated_things(original, props, rng)
             every_ring, every_step = rng.choice(THINNINGS)

@@ -21,6 +21,8 @@ from vru_perception.simulation.meshes import Mesh, box, join, placement
 from vru_perception.simulation.raycast import IndexedMesh
 from vru_perception.simulation.scans import beam_directions, ranges_to
 
+STOCK_COUNT = 500
+VIEWS_OF_A_SQUARE = 4
 SECTOR_RAD = np.radians(48)
 # Beams, and the lowest and highest of them in degrees, of common kinds of LiDAR.
 BEAM_PATTERNS = [
@@ -75,17 +77,19 @@ class Thing:
 class Props:
     """Meshes are dear to make, so scenes draw on one stock."""
 
-    def __init__(self, rng: np.random.Generator, count: int = 500) -> None:
+    def __init__(self, rng: np.random.Generator) -> None:
         self.people, self.clutter = [], []
-        for make in rng.choice(np.array(list(bodies.BODIES)), count, p=[*bodies.BODIES.values()]):
+        for make in rng.choice(
+            np.array(list(bodies.BODIES)), STOCK_COUNT, p=[*bodies.BODIES.values()]
+        ):
             kind = RoadUserClass.CYCLIST if make is bodies.rider else RoadUserClass.PEDESTRIAN
             reach_m = {bodies.lying: LYING_REACH_M, bodies.rider: 0.55}.get(make, 0.35)
             self.people.append(Thing(make(rng), kind, reach_m))
-        for make in rng.choice(np.array(list(CLUTTER)), 2 * count, p=[*CLUTTER.values()]):
+        for make in rng.choice(np.array(list(CLUTTER)), 2 * STOCK_COUNT, p=[*CLUTTER.values()]):
             self.clutter.append(Thing(make(rng)))
 
 
-def simulated_scenes(props: Props, rng: np.random.Generator, views: int = 4) -> list[Scene]:
+def simulated_scenes(props: Props, rng: np.random.Generator) -> list[Scene]:
     """One random square, scanned by several kinds of LiDAR."""
     things, poses = _arrange(props, rng, people=14, clutter=45, ground_m=np.zeros((1, 3)))
     ground = [box((-99, 99), (-99, 99), (-1, 0), bodies.PLAIN)]
@@ -93,7 +97,7 @@ def simulated_scenes(props: Props, rng: np.random.Generator, views: int = 4) -> 
         ground.append(box((-99, 99), (y_m, y_m + 0.5), (0, rng.uniform(0.08, 0.22)), bodies.PLAIN))
     world = IndexedMesh(join([*ground, *_placed(things, poses)]))
     scenes = []
-    for beams, low_deg, high_deg in rng.choice(BEAM_PATTERNS, views, replace=False):
+    for beams, low_deg, high_deg in rng.choice(BEAM_PATTERNS, VIEWS_OF_A_SQUARE, replace=False):
         origin_m = np.array([*rng.uniform(-1, 1, 2), rng.uniform(1.3, 2.3)])
         directions = beam_directions(
             np.arange(-SECTOR_RAD, SECTOR_RAD, np.radians(rng.uniform(0.17, 0.4))),
@@ -125,11 +129,12 @@ def with_simulated_things(scene: Scene, props: Props, rng: np.random.Generator) 
     return _with_people(scene, points_m, *_labels(things, poses))
 
 
-def with_real_people(scene: Scene, sources: list[LabelledScan], rng: np.random.Generator) -> Scene:
+def with_real_people(
+    scene: Scene, people: list[tuple[LabelledScan, int]], rng: np.random.Generator
+) -> Scene:
     """Each is turned round the LiDAR, which keeps the side of it that was seen, and resized."""
     ground_m, obstacles_m = _ground_and_obstacles(scene.scan)
     ground, obstacles = KDTree(ground_m[:, :2]), KDTree(obstacles_m)
-    people = [(frame, row) for frame in sources for row in range(len(frame.classes))]
     for choice in rng.permutation(len(people))[:10]:
         frame, row = people[choice]
         centre_m, (length_m, _, height_m) = frame.centres_m[row], frame.sizes_m[row]

@@ -28,7 +28,6 @@ from vru_perception.training.export_check import largest_error
 from vru_perception.training.hub_model import load_hub_detector
 from vru_perception.training.onnx_graph import traced
 
-# The first with LayerNormalization, which TensorRT needs to keep that step in full precision.
 # Traced at one size and batch and verified at another, which shows any that the trace baked in.
 TRACE_IMAGE_PX = (256, 640)
 VERIFY_IMAGE_PX = (301, 677)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import onnx
 import torch
 
+# The first with LayerNormalization, which TensorRT needs to keep that step in full precision.
 OPSET = 17
 
 

@@ -7,7 +7,6 @@ from vru_perception.bags.drive_writer import TRUTH_NAME
 from vru_perception.bags.reader import BagReader
 from vru_perception.cli.rig_arguments import add_rig_arguments, rig_settings
 from vru_perception.cli.table import format_table
-from vru_perception.config import with_parameters
 from vru_perception.evaluation.drive import FOUND_WITHIN_M, scenes_of, score_drive
 from vru_perception.evaluation.drive_truth import read_truth
 from vru_perception.paths import user_path
@@ -21,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="skip frames that have no label, rather than take them to hold nobody",
     )
-    parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
     add_rig_arguments(parser)
 
 
@@ -30,9 +28,6 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
         folder = arguments.bag if arguments.bag.is_dir() else arguments.bag.parent
         labels = read_truth(arguments.truth or folder / TRUTH_NAME)
         settings = rig_settings(arguments, bag)
-        if arguments.model:
-            model = {"detection.model": str(arguments.model)}
-            settings = with_parameters(settings, model, "--model")
         scenes, horizon_s = scenes_of(bag, settings), settings.intent.horizon_s
         return score_drive(scenes, labels, horizon_s, labelled_only=arguments.labelled_frames_only)
 

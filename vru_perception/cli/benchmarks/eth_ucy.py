@@ -2,6 +2,8 @@
 
 import argparse
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from vru_perception.cli.forecast_arguments import describe_columns
 from vru_perception.datasets.trajectories import ETH_UCY_SCENES, eth_ucy
 from vru_perception.evaluation.eth_ucy import score_scene
 from vru_perception.intent.forecast import Forecaster
-from vru_perception.paths import model_cache, user_path
+from vru_perception.paths import user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--models",
         type=user_path,
-        default=model_cache() / "eth_ucy",
         metavar="DIR",
-        help="a model for each fold; a missing one is trained, which needs PyTorch and a minute",
+        help="keeps a model for each fold, and trains only the missing ones, with PyTorch",
     )
     parser.add_argument("--split", choices=("test", "val"), default="test", help="default: test")
 
@@ -30,18 +31,24 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     recordings = {
         scene: eth_ucy(arguments.data, scene, arguments.split) for scene in ETH_UCY_SCENES
     }
-    scenes = {}
-    for scene in ETH_UCY_SCENES:
-        model = arguments.models / f"{scene}.onnx"
-        if not model.exists():
-            require_export_environment(arguments.words)
-            from vru_perception.training.paths.recipe import train_eth_ucy_fold
-
-            print(f"Training {model} ...", file=sys.stderr, flush=True)
-            train_eth_ucy_fold(arguments.data, scene, model)
-        scenes[scene] = score_scene(Forecaster(model), recordings[scene])
+    scenes = {
+        scene: score_scene(_model(arguments, scene), recordings[scene]) for scene in recordings
+    }
     means = {key: np.mean([each[key] for each in scenes.values()]) for key in scenes["eth"]}
     return means | {"scenes": scenes}
+
+
+def _model(arguments: argparse.Namespace, scene: str) -> Forecaster:
+    if arguments.models and (kept := arguments.models / f"{scene}.onnx").exists():
+        return Forecaster(kept)
+    require_export_environment(arguments.words)
+    from vru_perception.training.paths.recipe import train_eth_ucy_fold
+
+    print(f"Training the fold {scene} ...", file=sys.stderr, flush=True)
+    with TemporaryDirectory() as scratch:
+        model = Path(arguments.models or scratch, f"{scene}.onnx")
+        train_eth_ucy_fold(arguments.data, scene, model)
+        return Forecaster(model)
 
 
 def describe(figures: dict[str, Any]) -> str:

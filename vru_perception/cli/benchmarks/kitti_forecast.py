@@ -6,31 +6,30 @@ from typing import Any
 import numpy as np
 
 from vru_perception.classes import RoadUserClass
-from vru_perception.cli.benchmarks.kitti_tracking import SENSORS, SPLITS
+from vru_perception.cli.benchmarks.kitti_tracking import (
+    add_kitti_arguments,
+    given_detections,
+    given_drives,
+)
 from vru_perception.cli.forecast_arguments import add_model_argument, describe_columns
 from vru_perception.datasets.motion_labels import WAITING_MPS
 from vru_perception.evaluation.forecasts import Windows, ablations, ade_m, score
 from vru_perception.evaluation.kitti_forecast import tracked_windows
-from vru_perception.evaluation.kitti_tracking import calibrated, observe
-from vru_perception.evaluation.kitti_tracking_data import read_detections, read_drive
-from vru_perception.evaluation.kitti_tracking_perturbed import perturbed_labels
+from vru_perception.evaluation.kitti_tracking import observe
 from vru_perception.intent.forecast import Forecaster
-from vru_perception.paths import user_path
 
 describe = describe_columns
 PACES_MPS = {"standing": (0, WAITING_MPS), "slow": (WAITING_MPS, 0.9), "moving": (0.9, np.inf)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", type=user_path, help="KITTI's tracking set, with detections")
-    parser.add_argument("--detections", choices=SENSORS, default="both", help="default: both")
-    parser.add_argument("--split", choices=SPLITS, default="test", help="default: test")
+    add_kitti_arguments(parser)
     add_model_argument(parser)
 
 
 def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     forecaster, random = Forecaster(arguments.model), np.random.default_rng(0)
-    drives = [read_drive(arguments.data, number) for number in SPLITS[arguments.split]]
+    drives = given_drives(arguments)
     figures = {}
     for name, kind in (
         ("pedestrian", RoadUserClass.PEDESTRIAN),
@@ -39,12 +38,7 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
         parts = []
         for drive in (drive for drive in drives if len(drive.labels(kind).ids)):
             # The set comes with detections of pedestrians only.
-            given = {
-                sensor: calibrated(read_detections(arguments.data, drive, sensor), sensor)
-                if kind == RoadUserClass.PEDESTRIAN
-                else perturbed_labels(drive, sensor)
-                for sensor in SENSORS[arguments.detections]
-            }
+            given = given_detections(arguments, drive, kind != RoadUserClass.PEDESTRIAN)
             parts += tracked_windows(drive, observe(drive, given), kind, random)
         if parts:
             figures[name] = _figures(forecaster, Windows.joined(parts))

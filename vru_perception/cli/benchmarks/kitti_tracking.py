@@ -12,6 +12,8 @@ from vru_perception.evaluation.kitti_tracking import calibrated, observe, track
 from vru_perception.evaluation.kitti_tracking_data import (
     TEST_SEQUENCES,
     TUNING_SEQUENCES,
+    Drive,
+    Rows,
     read_detections,
     read_drive,
 )
@@ -42,11 +44,30 @@ ROWS = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_kitti_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=user_path, help="KITTI's tracking set, with detections")
     parser.add_argument("--detections", choices=SENSORS, default="both", help="default: both")
-    parser.add_argument("--out", type=user_path, help="folder for a result file per sequence")
     parser.add_argument("--split", choices=SPLITS, default="test", help="default: test")
+
+
+def given_drives(arguments: argparse.Namespace) -> list[Drive]:
+    return [read_drive(arguments.data, number) for number in SPLITS[arguments.split]]
+
+
+def given_detections(
+    arguments: argparse.Namespace, drive: Drive, from_labels: bool
+) -> dict[str, Rows]:
+    return {
+        sensor: perturbed_labels(drive, sensor)
+        if from_labels
+        else calibrated(read_detections(arguments.data, drive, sensor), sensor)
+        for sensor in SENSORS[arguments.detections]
+    }
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_kitti_arguments(parser)
+    parser.add_argument("--out", type=user_path, help="folder for a result file per sequence")
     parser.add_argument(
         "--perturbed-labels",
         action="store_true",
@@ -56,16 +77,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
-    drives = [read_drive(arguments.data, number) for number in SPLITS[arguments.split]]
-    given = [
-        {
-            sensor: perturbed_labels(drive, sensor)
-            if arguments.perturbed_labels
-            else calibrated(read_detections(arguments.data, drive, sensor), sensor)
-            for sensor in SENSORS[arguments.detections]
-        }
-        for drive in drives
-    ]
+    drives = given_drives(arguments)
+    given = [given_detections(arguments, drive, arguments.perturbed_labels) for drive in drives]
     if arguments.out:
         paths = [arguments.out / f"{drive.name}.txt" for drive in drives]
         claim_outputs(paths, force=arguments.force)

@@ -5,10 +5,9 @@ import os
 from math import isnan
 from typing import Any
 
+from vru_perception.cli.rig_arguments import add_settings_arguments, given_settings
 from vru_perception.cli.table import format_table
-from vru_perception.config import load_settings, with_parameters
 from vru_perception.errors import UserError
-from vru_perception.paths import user_path
 from vru_perception.simulation.drive import require_simulator
 from vru_perception.simulation.scenario import LIGHTS, SHIPPED, SPEEDS_KMH, load_scenario, plan_runs
 
@@ -33,8 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_list("--seed", "one pass for each (default: 0; tune on others)", type=int, metavar="N")
     parser.add_argument("--full", action="store_true", help="every light and twin at every speed")
     parser.add_argument("--jobs", type=int, help="processes (default: one for each core)")
-    parser.add_argument("--config", type=user_path, help="the YAML file of settings")
-    parser.add_argument("--model", type=user_path, help="an ONNX detector, over the config's")
+    add_settings_arguments(parser)
 
 
 def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -50,8 +48,7 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     groups = plan_runs(scenarios, speeds_kmh, lights, seeds, full=arguments.full)
     wanted = arguments.sensors or SENSOR_SETS
     sets = {name: sensors for name, sensors in SENSOR_SETS.items() if name in wanted}
-    model = {"detection.model": str(arguments.model)} if arguments.model else {}
-    settings = with_parameters(load_settings(arguments.config), model, "--model")
+    settings = given_settings(arguments)
     require_simulator()
     from vru_perception.evaluation.scenarios import score_suite
 

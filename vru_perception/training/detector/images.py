@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.bags.image_files import read_pixels
 from vru_perception.datasets.labels import LabelledImage, Labels
 from vru_perception.errors import UserError
 from vru_perception.sensors.pixels import to_8bit
@@ -31,12 +32,8 @@ def decode(image: LabelledImage) -> Picture:
 
 
 def read_image(path: Path, is_thermal: bool) -> Array:
-    pixels = cv2.imread(str(path), cv2.IMREAD_ANYDEPTH if is_thermal else cv2.IMREAD_COLOR)
-    if pixels is None:
-        raise UserError(f"{path} cannot be read as an image.")
-    if is_thermal:
-        return cv2.cvtColor(to_8bit(pixels, thermal=True), cv2.COLOR_GRAY2BGR)
-    return pixels
+    pixels = to_8bit(read_pixels(path), is_thermal)
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
 
 
 class PictureCache:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset
 
@@ -21,6 +21,7 @@ from vru_perception.errors import UserError
 from vru_perception.training.detector.loss import losses
 from vru_perception.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
 from vru_perception.training.detector.network import Network
+from vru_perception.training.optimising import Optimiser, write_whole
 
 BATCH_SIZE = 8
 MOSAIC_SIZES_PX = (*[WIDE_PX] * 6, TALL_PX)
@@ -58,7 +59,7 @@ class Training:
         self._network = network.to(memory_format=torch.channels_last).train()
         network.freeze_shallow_stages()
         self.average = copy.deepcopy(network).eval()
-        self._optimiser = _optimiser(network, learning_rate)
+        self._optimiser = Optimiser(network, learning_rate, BACKBONE_RATE_SHARE, WEIGHT_DECAY)
         self._checkpoint = checkpoint
         self.steps, self.elapsed_s = 0, 0.0
         if checkpoint.exists():
@@ -93,13 +94,8 @@ class Training:
     def _step(self, images: Tensor, labels: list[Labels], progress: float) -> Tensor:
         self.steps += 1
         share = min(self.steps / WARM_UP_STEPS, 1, (1 - progress) / (1 - STEADY_SHARE))
-        for group in self._optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * share
         terms = losses(self._network(images), labels)
-        self._optimiser.zero_grad()
-        terms.sum().backward()
-        nn.utils.clip_grad_norm_(self._network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        self._optimiser.step()
+        self._optimiser.descend(terms.sum(), share, MAX_GRADIENT_NORM)
 
         newest_share = max(1 / AVERAGED_STEPS, 10 / (self.steps + 9))
         current = self._network.state_dict()
@@ -114,10 +110,7 @@ class Training:
             for key, value in self._optimiser.state.get(parameter, {}).items():
                 tensors[f"optimiser.{name}.{key}"] = value
         tensors["progress"] = torch.tensor([self.steps, self.elapsed_s], dtype=torch.float64)
-        # Moved into place whole, so that an interruption cannot spoil the last checkpoint.
-        partial = self._checkpoint.with_suffix(".partial")
-        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial)
-        partial.replace(self._checkpoint)
+        write_whole(self._checkpoint, save({name: t.contiguous() for name, t in tensors.items()}))
 
     def _resume(self) -> None:
         tensors = load_file(self._checkpoint)
@@ -137,19 +130,3 @@ class Training:
 
     def _modules(self) -> nn.Module:
         return nn.ModuleDict({"network": self._network, "average": self.average})
-
-
-def _optimiser(network: Network, learning_rate: float) -> torch.optim.Optimizer:
-    groups: dict[tuple[bool, bool], list[Tensor]] = {}
-    for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            groups.setdefault(("backbone" in name, parameter.ndim > 1), []).append(parameter)
-    settings = [
-        {
-            "params": parameters,
-            "peak_lr": learning_rate * (BACKBONE_RATE_SHARE if in_backbone else 1),
-            "weight_decay": WEIGHT_DECAY if is_kernel else 0.0,
-        }
-        for (in_backbone, is_kernel), parameters in groups.items()
-    ]
-    return torch.optim.AdamW(settings, fused=True)

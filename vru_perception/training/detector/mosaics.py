@@ -45,7 +45,8 @@ class Mosaics:
         self._lookalike_counts = [
             np.cumsum([(i.labels.kinds == LOOKALIKE).sum() for i in each.training]) for each in sets
         ]
-        outlined = [image for each in sets for image in each.training if image.labels.outlines]
+        sources = sets if any(each.paste_share for each in sets) else []
+        outlined = [image for each in sources for image in each.training if image.labels.outlines]
         self._cutouts = [cutout for image in outlined for cutout in cutouts_of(decode(image))]
 
     def draw(self, size_px: tuple[int, int] = WIDE_PX) -> Picture:

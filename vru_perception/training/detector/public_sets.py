@@ -9,8 +9,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from vru_perception.datasets.image_set import ImageSet
 from vru_perception.datasets.labels import (
-    BICYCLE,
-    PEDESTRIAN,
+    PERSON_AND_BICYCLE,
     UNKNOWN,
     LabelledImage,
     from_class_mask,
@@ -21,7 +20,6 @@ from vru_perception.datasets.labels import (
 from vru_perception.datasets.user_folders import beside
 from vru_perception.errors import UserError
 
-PERSON_AND_BICYCLE = {0: PEDESTRIAN, 1: BICYCLE}
 HAZY_REPOSITORY = "pedestrian-detection-in-hazy-weather/dataset"
 KITTI_LABELS = "3D_object-detection-using-kitti-dataset/eval_kitti/build/data/object/label_2"
 COCO_LABELS = "Interactive_ABCs_with_American_Sign_Language_using_Yolov5/coco/labels"

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor
 from tqdm import trange
@@ -16,6 +15,7 @@ from vru_perception.intent.forecast import forecast_times_s
 from vru_perception.intent.motion import HISTORY_STEP_S
 from vru_perception.intent.scene import MotionState
 from vru_perception.training.onnx_graph import traced
+from vru_perception.training.optimising import write_whole
 from vru_perception.training.paths.examples import clean_examples, joined, spoilt_examples
 from vru_perception.training.paths.network import OUTPUT_NAMES, PathNetwork
 from vru_perception.training.paths.steady_movers import cruisers
@@ -25,6 +25,7 @@ BATCH_SIZE = 512
 LEARNING_RATE = 3e-3
 # The curves are smooth, so the times between these teach nothing new.
 TRAINED_TIMES_S = np.array([0, 0.2, 0.5, 0.8, 1.1, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0])
+WIDTH, WEIGHT_DECAY = 160, 0.1
 EXAMPLE_COUNT = 800_000
 CRUISER_COUNT = 5000
 ETH_UCY_COPIES = 6
@@ -36,17 +37,15 @@ ETH_UCY_PACE_RANGE = 0.4
 class Recipe:
     paths: int
     steps: int
-    width: int
-    weight_decay: float
     # Weights of the losses, beside 1 for the first path's error.
     likelihood: float
     best_path: float
     motion_state: float
 
 
-SHIPPED = Recipe(5, 16_000, 160, 0.1, likelihood=0.08, best_path=0.0, motion_state=0.06)
+SHIPPED = Recipe(5, 16_000, likelihood=0.08, best_path=0.0, motion_state=0.06)
 # That benchmark scores the best of 20 paths, and neither weights nor spreads.
-ETH_UCY = Recipe(20, 2_500, 160, 0.1, likelihood=0.0, best_path=2.0, motion_state=0.0)
+ETH_UCY = Recipe(20, 2_500, likelihood=0.0, best_path=2.0, motion_state=0.0)
 
 
 def train_shipped(root: Path, out: Path) -> None:
@@ -88,10 +87,8 @@ def _fit(examples: dict[str, Array], times: Array, recipe: Recipe, out: Path) ->
     torch.set_flush_denormal(True)
     table = {name: torch.from_numpy(column) for name, column in examples.items()}
     times_s = torch.tensor(times, dtype=torch.float32)
-    network = PathNetwork(table, recipe.paths, float(times[-1]), recipe.width)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=recipe.weight_decay, fused=True
-    )
+    network = PathNetwork(table, recipe.paths, float(times[-1]), WIDTH)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, LEARNING_RATE, recipe.steps, pct_start=0.05, anneal_strategy="linear"
     )
@@ -109,7 +106,8 @@ def _fit(examples: dict[str, Array], times: Array, recipe: Recipe, out: Path) ->
     axes = {name: {0: "person"} for name in (*INPUT_NAMES, *OUTPUT_NAMES)}
     axes |= {name: {0: "person", 2: "time"} for name in ("means_m", "covariances_m2")}
     out.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(traced(network, example, OUTPUT_NAMES, axes | {"times_s": {0: "time"}}), out)
+    model = traced(network, example, OUTPUT_NAMES, axes | {"times_s": {0: "time"}})
+    write_whole(out, model.SerializeToString())
 
 
 def _loss(

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from safetensors.torch import load_file, save
+from torch import Tensor
 
 from vru_perception.errors import UserError
+from vru_perception.training.optimising import Optimiser, write_whole
 from vru_perception.training.pose.batches import Batches
 from vru_perception.training.pose.loss import losses
 from vru_perception.training.pose.network import Network
@@ -33,18 +34,13 @@ def train(
     start = _resume(network, checkpoint) if checkpoint.exists() else 0
     torch.manual_seed(start)
     network.to(memory_format=torch.channels_last).train().freeze_shallow_stages()
-    batches, optimiser = Batches(sets, np.random.default_rng(start)), _optimiser(network)
-    recent = []
+    optimiser = Optimiser(network, LEARNING_RATE, BACKBONE_RATE_SHARE, WEIGHT_DECAY)
+    batches, recent = Batches(sets, np.random.default_rng(start)), []
     for step in range(start + 1, steps + 1):
         share = min((step - start) / WARM_UP_STEPS, 1, (1 - step / steps) / (1 - STEADY_SHARE))
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * share
         batch = batches.draw(BATCH_SIZE)
         terms = losses(network(torch.from_numpy(batch.crops)), batch)
-        optimiser.zero_grad()
-        terms.sum().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        optimiser.step()
+        optimiser.descend(terms.sum(), share, MAX_GRADIENT_NORM)
         recent.append(terms.detach())
         if step % CHECKPOINT_STEPS == 0 or step == steps:
             _save(network, step, checkpoint)
@@ -52,28 +48,9 @@ def train(
             recent = []
 
 
-def _optimiser(network: Network) -> torch.optim.Optimizer:
-    groups = [
-        {
-            "params": [
-                parameter
-                for name, parameter in network.named_parameters()
-                if (name.startswith("backbone"), parameter.ndim == 4) == (in_backbone, is_kernel)
-            ],
-            "peak_lr": LEARNING_RATE * (BACKBONE_RATE_SHARE if in_backbone else 1),
-            "weight_decay": WEIGHT_DECAY * is_kernel,
-        }
-        for in_backbone in (False, True)
-        for is_kernel in (False, True)
-    ]
-    return torch.optim.AdamW(groups, fused=True)
-
-
 def _save(network: Network, step: int, checkpoint: Path) -> None:
     tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    partial = checkpoint.with_suffix(".partial")
-    save_file({**tensors, "step": torch.tensor(step)}, partial)
-    partial.replace(checkpoint)
+    write_whole(checkpoint, save({**tensors, "step": torch.tensor(step)}))
 
 
 def _resume(network: Network, checkpoint: Path) -> int:

@@ -4,14 +4,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from vru_perception.clock import SECOND_NS
 from vru_perception.errors import UserError
 from vru_perception.intent.scene import State
 from vru_perception.messages.fields import Fields
-from vru_perception.sensors.sets import SensorSet, SetContext
+from vru_perception.sensors.sets import SensorSet
 from vru_perception.settings import Settings
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.health_tally import HealthTally
+from vru_perception.viz.playtime import Playtime
 from vru_perception.viz.report import records
 from vru_perception.viz.report.outcome import EncounterLog, Outcome
 from vru_perception.viz.report.page_file import PageFile
@@ -21,8 +21,6 @@ from vru_perception.viz.report.snapshots import Moment, Snapshots
 SETS_PER_BLOCK = 30
 # Of a faster rig only so many scenes are drawn, besides each one in which something changes.
 MIN_SCENE_STEP_S = 0.075
-# The timeline always runs forwards, and one wild stamp must not squeeze the drive into a pixel.
-STEP_BACK_S, MAX_STEP_S = 0.1, 60.0
 
 
 class Report:
@@ -42,7 +40,7 @@ class Report:
         self._encounters = EncounterLog()
         self._road_user_count = self._warning_count = 0
         self._warned: set[int] = set()
-        self._last: SetContext | None = None
+        self._playtime = Playtime()
         self._time_s = self._drawn_s = 0.0
         self._drawn_situation: Any = None
         self._stages: list[str] = []
@@ -69,7 +67,7 @@ class Report:
     ) -> None:
         """`progress` is the share of the bag that has been read."""
         objects, number = view.objects, self.health.set_count
-        self._advance(sensor_set.context)
+        self._time_s = self._playtime.advance(sensor_set.context.stamp_ns)
         self._states[State(objects.state)] += 1
         self._state_starts_s.setdefault(State(objects.state), self._time_s)
         self._encounters.add(view, self._time_s)
@@ -114,12 +112,6 @@ class Report:
     def time_s(self) -> float:
         """Of the newest set, on the page's timeline."""
         return self._time_s
-
-    def _advance(self, context: SetContext) -> None:
-        if self._last:
-            step_s = (context.stamp_ns - self._last.stamp_ns) / SECOND_NS
-            self._time_s += min(step_s, MAX_STEP_S) if step_s > 0 else STEP_BACK_S
-        self._last = context
 
     def _flush(self) -> None:
         rows, scenes, warnings = self._rows, self._scenes, self._warnings
