@@ -14,14 +14,13 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from vru_perception.bags.drive_writer import DriveWriter
 from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
 from vru_perception.clock import SECOND_NS
-from vru_perception.geometry import blend, invert, make_pose
+from vru_perception.geometry import blend, from_roll_pitch_yaw, invert, make_pose
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 
@@ -69,9 +68,9 @@ def cloud(scan, filler_m, beams):
 def write(out: Path, rig: Rig, sets: list, filler_m) -> None:
     random, first = np.random.default_rng(0), sets[0]
     mounting = invert(first.context.ego.pose) @ first.frames[0].view.pose
-    turns = Rotation.from_euler("z", np.arange(rig.cameras)[:, None] * 2 * np.pi / rig.cameras)
+    turns = (from_roll_pitch_yaw([0, 0, 2 * np.pi * n / rig.cameras]) for n in range(rig.cameras))
     cameras = {f"camera_{n}": make_pose(0, turn) @ mounting for n, turn in enumerate(turns)}
-    lidar = make_pose(first.scans[0].origin_m, Rotation.identity())
+    lidar = make_pose(first.scans[0].origin_m)
     with DriveWriter(out) as writer:
         writer.write_static_transforms(SECOND_NS, cameras | {"thermal": mounting, "lidar": lidar})
         for number, (now, then) in enumerate(pairwise(sets[: rig.sets + 1])):

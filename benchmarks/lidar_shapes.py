@@ -9,8 +9,9 @@ from street_scans import put, scan_of
 
 from vru_perception.cli.table import format_table
 from vru_perception.detection.clusters import find_clusters
+from vru_perception.detection.shapes.finding import find_shapes
 from vru_perception.fusion.cluster_sightings import SHAPE_ONLY_SCORE, STREET_ODDS
-from vru_perception.fusion.shapes import ClusterShapes, reweighed
+from vru_perception.fusion.evidence import reweighed
 from vru_perception.settings import TrackingSettings
 from vru_perception.simulation.bodies import BODIES
 from vru_perception.simulation.clutter import CLUTTER
@@ -29,7 +30,7 @@ def taken_for_people(make, beams):
             put(make, *place_m, yaw=1.1 * index + scan, seed=500 + 10 * scan + index)
             for index, place_m in enumerate(places_m)
         ]
-        shapes = ClusterShapes.of(find_clusters(scan_of(*meshes, beams=beams)))
+        shapes = find_shapes(find_clusters(scan_of(*meshes, beams=beams)))
         gaps_m = cdist(places_m, shapes.centres_m[shapes.likeness > MIN_LIKENESS, :2])
         count += (gaps_m < 1).any(axis=1).sum()
     return str(count)

@@ -4,8 +4,8 @@ import numpy as np
 from synthetic_rig import pinhole, pose
 
 from vru_perception.detection.boxes import Boxes
-from vru_perception.detection.clusters import find_clusters
 from vru_perception.detection.detections import CameraBoxes, Detections
+from vru_perception.detection.stage import survey
 from vru_perception.geometry import BODY_FROM_OPTICAL, invert, transform
 from vru_perception.sensors.sets import (
     CameraView,
@@ -63,4 +63,4 @@ def camera_seeing(*meshes, scores=0.9, kind=1, name="camera", y=0.0, yaw=0.0, pi
 
 
 def detections_of(scan, *cameras):
-    return Detections(CONTEXT, list(cameras), [find_clusters(scan)] if scan else [])
+    return Detections(CONTEXT, list(cameras), *survey([scan] if scan else []))

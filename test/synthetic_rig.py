@@ -32,7 +32,7 @@ BODY = [(0.0, 0.5, 0.17), (0.5, 0.86, 0.25), (0.86, 1.0, 0.1)]
 
 
 def pose(x=0.0, y=0.0, z=0.0, roll=0.0, pitch=0.0, yaw=0.0):
-    return make_pose([x, y, z], Rotation.from_euler("xyz", [roll, pitch, yaw]))
+    return make_pose([x, y, z], Rotation.from_euler("xyz", [roll, pitch, yaw]).as_matrix())
 
 
 def pinhole(width=320, height=240, focal=260.0, distortion=(), fisheye=False):

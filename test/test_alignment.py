@@ -10,10 +10,10 @@ from synthetic_rig import Person, Rig, changed, pose, write_bag
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.clusters import find_clusters
 from vru_perception.detection.detections import CameraBoxes
+from vru_perception.detection.shapes.finding import find_shapes
 from vru_perception.evaluation.kitti_object import read_frames
 from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.camera_ranging import BoxRays
-from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.simulation import bodies
 
 TURNS_DEG = [(2, 0), (-2, 0), (-3, 0), (0, 2), (0, -2), (0, 3), (2, -2)]
@@ -27,14 +27,14 @@ def simulated():
             put(make, x, x * rng.uniform(low, low + 0.3), rng.uniform(0, 6), seed)
             for make, x, low in ((bodies.adult, 9 + seed, -0.5), (bodies.rider, 22 - seed, 0.1))
         ]
-        moments.append((people, ClusterShapes.of(find_clusters(scan_of(*people)))))
+        moments.append((people, find_shapes(find_clusters(scan_of(*people)))))
     return moments
 
 
 @pytest.fixture(scope="module")
 def real(dataset):
     frames = read_frames(dataset("kitti_object"))
-    return [(frame, ClusterShapes.of(find_clusters(frame.scan))) for frame in frames]
+    return [(frame, find_shapes(find_clusters(frame.scan))) for frame in frames]
 
 
 def monitor_after(pairs):

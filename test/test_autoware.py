@@ -27,7 +27,7 @@ CYCLIST = RoadUserClass.CYCLIST
 
 
 def flat_pose(x=0.0, y=0.0, yaw=0.0):
-    return make_pose([x, y, 0], Rotation.from_euler("z", yaw))
+    return make_pose([x, y, 0], Rotation.from_euler("z", yaw).as_matrix())
 
 
 def array_of(*users, **options):

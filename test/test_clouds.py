@@ -164,12 +164,12 @@ def test_real_luminar_cloud(dataset):
 
 def turning_car(speed_mps, yaw_rate_rad_s):
     """odom_from_lidar over time, for a tilted LiDAR on a car that drives a circle."""
-    mounting = make_pose([1.2, 0, 1.8], Rotation.from_euler("y", 0.1))
+    mounting = make_pose([1.2, 0, 1.8], Rotation.from_euler("y", 0.1).as_matrix())
 
     def pose_at(time_s):
         yaw_rad, radius_m = yaw_rate_rad_s * time_s, speed_mps / yaw_rate_rad_s
         position = radius_m * np.array([np.sin(yaw_rad), 1 - np.cos(yaw_rad), 0])
-        return make_pose(position, Rotation.from_euler("z", yaw_rad)) @ mounting
+        return make_pose(position, Rotation.from_euler("z", yaw_rad).as_matrix()) @ mounting
 
     return pose_at
 

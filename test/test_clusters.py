@@ -6,10 +6,10 @@ from scipy.spatial.distance import cdist
 from street_scans import block, put, scan_of
 
 from vru_perception.detection.clusters import find_clusters, one_per_voxel
-from vru_perception.fusion.cluster_classifier import ClusterClassifier, shipped_classifier
-from vru_perception.fusion.peaks import find_peaks
-from vru_perception.fusion.shape_features import _neighbours, describe_peaks
-from vru_perception.fusion.shapes import ClusterShapes
+from vru_perception.detection.shapes.classifier import ClusterClassifier, shipped_classifier
+from vru_perception.detection.shapes.features import _neighbours, describe_peaks
+from vru_perception.detection.shapes.finding import find_shapes
+from vru_perception.detection.shapes.peaks import find_peaks
 from vru_perception.sensors.sets import LidarScan
 from vru_perception.simulation import bodies, clutter
 
@@ -17,7 +17,7 @@ PLACES_M = np.array([(8, -5), (11, -3), (14, -0.5), (10, 2), (12, 5.5), (7, 5.5)
 
 
 def shapes_of(*meshes, **options):
-    return ClusterShapes.of(find_clusters(scan_of(*meshes, **options)))
+    return find_shapes(find_clusters(scan_of(*meshes, **options)))
 
 
 def people_in(*meshes, **options):
@@ -101,7 +101,7 @@ def test_street_furniture_and_plants_seldom_pass_for_people(beams):
 @pytest.mark.parametrize("points_m", [scan_of().points_m, np.ones((1, 3)), np.ones((50, 3))])
 def test_a_scan_with_nothing_in_it_has_no_shapes(points_m):
     scan = LidarScan("lidar", 0, points_m.astype(np.float32), np.zeros(3))
-    assert ClusterShapes.of(find_clusters(scan)).centres_m.shape == (0, 3)
+    assert find_shapes(find_clusters(scan)).centres_m.shape == (0, 3)
 
 
 def test_the_classifier_survives_saving(tmp_path):

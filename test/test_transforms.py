@@ -9,7 +9,9 @@ from vru_perception.sensors.transforms import PoseHistory, TransformBuffer
 
 
 def random_pose(random):
-    return make_pose(random.normal(0, 5, 3), Rotation.from_rotvec(random.normal(0, 1, 3)))
+    return make_pose(
+        random.normal(0, 5, 3), Rotation.from_rotvec(random.normal(0, 1, 3)).as_matrix()
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -10,16 +10,18 @@ from synthetic_rig import START_NS, pose
 
 from vru_perception.classes import RoadUserClass
 from vru_perception.geometry import invert, transform
+from vru_perception.messages.fields import header_fields, time_fields, xyz_fields
 from vru_perception.messages.topics import MARKERS
 from vru_perception.messages.typestore import serialize
 from vru_perception.viz import pictures, style
 from vru_perception.viz.camera_shapes import boxes_in, lines_in
 from vru_perception.viz.car_view import ellipse_outlines_m
 from vru_perception.viz.marker_messages import (
+    LIFETIME_NS,
     MARKERS_TYPE,
+    Marker,
     Shape,
     marker_array_cdr,
-    marker_array_fields,
 )
 from vru_perception.viz.markers import markers_of
 
@@ -27,6 +29,33 @@ SENSORS = sample_sensors()
 CAMERA = SENSORS[0][0].view
 WALKER = road_user(7, (10, 1))
 RIDER = road_user(8, (14, -3), (4, 0), kind=RoadUserClass.CYCLIST)
+
+
+def marker_array_fields(markers, stamp_ns, frame_id):
+    header, lifetime = header_fields(stamp_ns, frame_id), time_fields(LIFETIME_NS)
+    return {
+        "markers": [
+            {
+                "header": header,
+                "ns": marker.group,
+                "id": number,
+                "type": marker.shape,
+                "action": 0 if number else 3,
+                "pose": {
+                    "position": xyz_fields(marker.position_m),
+                    "orientation": dict(zip("xyzw", marker.quaternion, strict=True)),
+                },
+                "scale": xyz_fields(marker.scale_m),
+                "color": dict(zip("rgba", marker.rgba, strict=True)),
+                "lifetime": lifetime,
+                "points": [xyz_fields(point) for point in marker.points_m.tolist()],
+                "text": marker.text,
+            }
+            for number, marker in enumerate(
+                [Marker("", Shape.CUBE, (1, 1, 1), (0, 0, 0)), *markers]
+            )
+        ]
+    }
 
 
 def markers(topic, users=(), group=None, **options):

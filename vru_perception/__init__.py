@@ -4,3 +4,8 @@ import os
 
 # ONNX Runtime reads this once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# So does NumPy's BLAS. Our matrices are small, and its idle threads spin on the detector's cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Once glibc has freed a block this large, it reuses the memory of smaller ones. Else each image and
+# scan is mapped afresh, page by page.
+bytes(30 * 2**20)

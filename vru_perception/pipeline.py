@@ -1,5 +1,8 @@
 """The five stages in order. Each node of the live graph runs one of the same classes."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from vru_perception.detection.detections import Detections
@@ -12,6 +15,8 @@ from vru_perception.sensors.sets import SensorSet
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 from vru_perception.tracking.stage import TrackingStage
+
+SETS_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -39,3 +44,19 @@ class Pipeline:
         tracks = self.tracking.process(observations)
         scene = self.intent.process(tracks)
         return Result(sensor_set, detections, observations, scene)
+
+    def run(self, sets: Iterable[SensorSet]) -> Iterator[Result]:
+        """As `process` on each, but detection works on the next sets while the rest goes on."""
+        with ThreadPoolExecutor(1, "detection") as thread:
+            started: deque[tuple[SensorSet, Future[Detections]]] = deque()
+
+            def finish() -> Result:
+                sensor_set, detections = started.popleft()
+                return self.process(sensor_set, detections.result())
+
+            for sensor_set in sets:
+                started.append((sensor_set, thread.submit(self.detection.process, sensor_set)))
+                if len(started) > SETS_AHEAD:
+                    yield finish()
+            while started:
+                yield finish()

@@ -40,10 +40,11 @@ def make_film(recording: Path, vehicle: VehicleSettings, video: Path, picture: P
 def _sheets(bag: BagReader, vehicle: VehicleSettings) -> Iterator[tuple[Any, Array]]:
     overlay_topics = [topic for topic in bag.topics if topic.endswith("/overlay/compressed")]
     overlays = {topic: np.zeros((2, 2, 3), np.uint8) for topic in overlay_topics}
+    points_m = np.zeros((0, 3), np.float32)
     for messages in _by_stamp(bag, [OBJECTS_TOPIC, topics.CLOUD, *overlay_topics]):
         overlays |= {t: decode_image(messages[t]) for t in overlay_topics if t in messages}
-        cloud = messages.get(topics.CLOUD)
-        points_m = decode_cloud(cloud)[0] if cloud else np.zeros((0, 3))
+        if cloud := messages.get(topics.CLOUD):
+            points_m = decode_cloud(cloud)[0]
         if objects := messages.get(OBJECTS_TOPIC):
             yield objects, pictures.draw_sheet(list(overlays.values()), objects, points_m, vehicle)
 

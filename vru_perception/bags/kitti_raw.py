@@ -5,12 +5,11 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.errors import BadDataError, CalibrationError, UserError
-from vru_perception.geometry import invert, make_pose
+from vru_perception.geometry import from_roll_pitch_yaw, invert, make_pose
 
 # KITTI's GPS unit is this far above the road; base_link lies on the road below it.
 IMU_HEIGHT_M = 0.93
@@ -42,13 +41,13 @@ class Oxts(NamedTuple):
     latitude_deg: float
     longitude_deg: float
     altitude_m: float
-    attitude: Rotation
+    attitude: Array
     linear_mps: Array
     angular_radps: Array
 
     @classmethod
     def of(cls, values: Array) -> "Oxts":
-        attitude = Rotation.from_euler("xyz", values[3:6])
+        attitude = from_roll_pitch_yaw(values[3:6])
         return cls(values[0], values[1], values[2], attitude, values[8:11], values[20:23])
 
 
@@ -160,7 +159,7 @@ def read_labels(path: Path) -> list[Label]:
 
 
 def _base_from_imu() -> Array:
-    return make_pose([0, 0, IMU_HEIGHT_M], Rotation.identity())
+    return make_pose([0, 0, IMU_HEIGHT_M])
 
 
 def _calibration_value(drive: Path, name: str, key: str, shape: tuple[int, ...]) -> Array:

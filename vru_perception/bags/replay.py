@@ -103,15 +103,14 @@ def _run(
             read_count += 1
             on_message()
 
-        clock, sets = StageClock(pipeline), feed.sets(count)
-        next_set = clock.timed("sync", lambda: next(sets, None))
-        while sensor_set := next_set():
-            result = pipeline.process(sensor_set)
+        clock = StageClock(pipeline)
+        for result in pipeline.run(clock.synced(feed.sets(count))):
+            sensor_set = result.sensor_set
             view = CarView(build(OBJECTS_TYPE, scene_fields(result.scene)))
             output_bag.add(result, view)
             objects_table.add(tables.object_rows(result.scene))
             sets_table.add([tables.set_row(result.scene)])
-            report.add(view, sensor_set, clock.latest_ms, read_count / total_count)
+            report.add(view, sensor_set, clock.take_ms(), read_count / total_count)
             report.alignment_faults = pipeline.fusion.alignment.faults() or report.alignment_faults
             if video:
                 film.add_set(view.objects, sensor_set, report.time_s)

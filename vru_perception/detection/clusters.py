@@ -30,7 +30,7 @@ def find_clusters(scan: LidarScan) -> LidarClusters:
         scan.name,
         scan.stamp_ns,
         scan.origin_m,
-        points_m[kept],
+        points_m.compress(kept, axis=0),
         heights_m[kept],
         labels[kept],
         ground_m,
@@ -39,7 +39,7 @@ def find_clusters(scan: LidarScan) -> LidarClusters:
 
 def one_per_voxel(points_m: Array, voxel_m: float) -> Array:
     """Indices of the points to keep."""
-    x, y, z = np.floor(points_m.T / np.float32(voxel_m)).astype(np.int64) & 0x1FFF
+    x, y, z = np.floor(points_m.T / np.float32(voxel_m), order="C").astype(np.int64) & 0x1FFF
     # With each point's index in the low bits, a plain sort does the work of a slower argsort.
     keys = np.sort((((x << 13 | y) << 13 | z) << 24) | np.arange(len(points_m)))
     return keys[np.diff(keys >> 24, prepend=-1) != 0] & 0xFFFFFF
@@ -49,8 +49,9 @@ def _label(points_m: Array, joins: Array) -> Array:
     """Clusters as seen from above, from 0; -1 for a high point with nothing under it."""
     if not len(points_m):
         return np.zeros(0, np.int32)
-    rows, columns = np.floor(points_m[:, :2].T / CELL_M).astype(np.int32)
+    rows, columns = (np.floor(points_m[:, axis] / CELL_M).astype(np.int32) for axis in (0, 1))
     rows, columns = rows - rows.min(), columns - columns.min()
     occupied = np.zeros((rows.max() + 1, columns.max() + 1), np.uint8)
-    occupied[rows[joins], columns[joins]] = 1
-    return cv2.connectedComponents(occupied, connectivity=8)[1][rows, columns] - 1
+    cells = rows * occupied.shape[1] + columns
+    occupied.ravel()[cells[joins]] = 1
+    return cv2.connectedComponents(occupied, connectivity=8)[1].take(cells) - 1

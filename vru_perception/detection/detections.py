@@ -5,7 +5,16 @@ from typing import Annotated
 
 import numpy as np
 
-from vru_perception.arrays import Array, Floats, Floats32, Keypoints, Labels, Points
+from vru_perception.arrays import (
+    Array,
+    Floats,
+    Floats32,
+    Keypoints,
+    Labels,
+    Matrices2,
+    Points,
+    Vectors3,
+)
 from vru_perception.detection import appearance
 from vru_perception.detection.boxes import Boxes
 from vru_perception.sensors.sets import CameraView, SetContext
@@ -51,7 +60,20 @@ class LidarClusters:
 
 
 @dataclass(frozen=True)
+class ClusterShapes:
+    """A row for each shape in a scan that may be a person, likeliest first."""
+
+    peaks: Labels  # the index of its highest return
+    centres_m: Vectors3  # z is the ground's
+    covariances_m2: Matrices2
+    heights_m: Floats
+    likeness: Floats  # the probability that it is a person
+    riding: Floats  # the probability that such a person is a cyclist
+
+
+@dataclass(frozen=True)
 class Detections:
     context: SetContext
     cameras: list[CameraBoxes]
     lidars: list[LidarClusters]
+    shapes: list[ClusterShapes] = field(default_factory=list)  # for each of `lidars`

@@ -1,7 +1,8 @@
 """Finds pedestrians and cyclists in images with an ONNX model."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,7 @@ class Detector:
         if provider == "tensorrt":
             self._session = Session(model_path, provider, threads, self._shape_range())
         self.provider: str = self._session.provider
+        self._runs = ThreadPoolExecutor(2, "detector")
         self.detect([np.zeros((*WARM_UP_IMAGE_PX, self.channels), np.uint8)], min_score=1.0)
 
     def detect(self, images: Sequence[Array], min_score: float) -> list[Boxes]:
@@ -50,19 +52,25 @@ class Detector:
         for index, placement in enumerate(placements):
             same_size[placement.input_px].append(index)
 
-        found = {}
-        batch_size = self._format.batch_size or MAX_BATCH
-        for indices in same_size.values():
-            for start in range(0, len(indices), batch_size):
-                batch = indices[start : start + batch_size]
-                inputs = [prepare(images[i], placements[i], self.info.pad_value) for i in batch]
-                for index, boxes, scores in zip(batch, *self._infer(inputs), strict=False):
-                    rows = self._columns.rows_that_count(scores, min_score)
-                    xyxy_px = _in_image(boxes[rows], placements[index], images[index].shape)
-                    found[index] = road_users(
-                        xyxy_px, scores[rows], self._columns, self.info.needs_nms, min_score
-                    )
-        return [found[index] for index in range(len(images))]
+        def run(batch: list[int]) -> dict[int, Boxes]:
+            inputs = [prepare(images[i], placements[i], self.info.pad_value) for i in batch]
+            found = {}
+            for index, boxes, scores in zip(batch, *self._infer(inputs), strict=False):
+                rows = self._columns.rows_that_count(scores, min_score)
+                xyxy_px = _in_image(boxes[rows], placements[index], images[index].shape)
+                found[index] = road_users(
+                    xyxy_px, scores[rows], self._columns, self.info.needs_nms, min_score
+                )
+            return found
+
+        size = self._format.batch_size or MAX_BATCH
+        batches = [
+            rows[at : at + size] for rows in same_size.values() for at in range(0, len(rows), size)
+        ]
+        # Side by side, one run uses the cores while the other waits for a thread of its own.
+        results = self._runs.map(run, batches) if len(batches) > 1 else map(run, batches)
+        by_index = ChainMap(*results)
+        return [by_index[index] for index in range(len(images))]
 
     def _checked_size(self, image: Array) -> HeightWidth:
         layouts = [(4,)] if self.channels == 4 else [(), (1,), (3,)]

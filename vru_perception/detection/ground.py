@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from vru_perception.arrays import Array
 
@@ -74,8 +73,12 @@ def estimate_ground(points_m: Array) -> tuple[Array, Array]:
 
 def _fill(grid: Array, known: Array) -> Array:
     """Gives each cell the value of the nearest known one."""
-    nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
-    return grid[nearest[0], nearest[1]]
+    unknown = (~known).view(np.uint8)
+    # Known cells are numbered from 1, row by row.
+    _, nearest = cv2.distanceTransformWithLabels(
+        unknown, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return grid[known].take(nearest - 1)
 
 
 def _lowest_surface(relief_m: Array) -> Array:

@@ -1,6 +1,7 @@
-"""The detection stage: boxes and poses from each camera, ground and clusters from the LiDAR."""
+"""The detection stage: boxes and poses from each camera, clusters and shapes from the LiDAR."""
 
 from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from math import nan
 
@@ -11,13 +12,20 @@ from vru_perception.detection.appearance import describe
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.carrying import BoxCarrier
 from vru_perception.detection.clusters import find_clusters
-from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, Detections, LidarClusters
+from vru_perception.detection.detections import (
+    STRONG_SCORE,
+    CameraBoxes,
+    ClusterShapes,
+    Detections,
+    LidarClusters,
+)
 from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.multispectral import HINT_SCORE
 from vru_perception.detection.posing import PoseStep
 from vru_perception.detection.second_look import SecondLook
+from vru_perception.detection.shapes.finding import find_shapes
 from vru_perception.errors import BadDataError
-from vru_perception.sensors.sets import CameraFrame, SensorSet, SensorStatus, SetContext
+from vru_perception.sensors.sets import CameraFrame, LidarScan, SensorSet, SensorStatus, SetContext
 from vru_perception.settings import DetectionSettings
 
 # In this time a car that turns at 0.4 rad/s moves someone at 30 m by half their width. Frames
@@ -25,6 +33,8 @@ from vru_perception.settings import DetectionSettings
 MAX_PAIR_SKEW_NS = to_ns(0.025)
 # Boxes from here up to the threshold continue tracks. Half-hidden people score about this.
 WEAK_SCORE = 0.2
+
+Survey = tuple[list[LidarClusters], list[ClusterShapes]]
 
 
 class DetectionStage:
@@ -37,6 +47,7 @@ class DetectionStage:
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
         self._pose_step = PoseStep(settings)
         self._detect_every = settings.detect_every
+        self._lidar_thread = ThreadPoolExecutor(1, "lidar")
         self._epoch = self._sets_to_skip = 0
 
     def process(self, sensor_set: SensorSet) -> Detections:
@@ -46,16 +57,17 @@ class DetectionStage:
             self._second_looks.clear()
             self._carriers.clear()
             self._sets_to_skip = 0
-        lidars = [find_clusters(scan) for scan in sensor_set.scans]
+        # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
+        surveyed = self._lidar_thread.submit(survey, sensor_set.scans)
         try:
-            cameras = self._look(context, frames, lidars)
+            cameras = self._look(context, frames, surveyed)
         except BadDataError as error:
             # A model that fails has not seen an empty road.
             context, cameras = _with_failed(context, frames, str(error)), []
-        return Detections(context, cameras, lidars)
+        return Detections(context, cameras, *surveyed.result())
 
     def _look(
-        self, context: SetContext, frames: list[CameraFrame], lidars: list[LidarClusters]
+        self, context: SetContext, frames: list[CameraFrame], surveyed: Future[Survey]
     ) -> list[CameraBoxes]:
         if not frames:
             return []
@@ -65,7 +77,7 @@ class DetectionStage:
         if skip:
             cameras = [CameraBoxes(frame.view, Boxes.empty()) for frame in frames]
         else:
-            cameras = self._find_people(context, frames, lidars)
+            cameras = self._find_people(context, frames, surveyed)
         self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
         for index, (frame, camera) in enumerate(zip(frames, cameras, strict=True)):
             boxes = self._carriers[frame.view.name].complete(frame, None if skip else camera.boxes)
@@ -74,7 +86,7 @@ class DetectionStage:
         return self._pose_step.add_postures(context, frames, cameras)
 
     def _find_people(
-        self, context: SetContext, frames: list[CameraFrame], lidars: list[LidarClusters]
+        self, context: SetContext, frames: list[CameraFrame], surveyed: Future[Survey]
     ) -> list[CameraBoxes]:
         """An entry for each frame, in their order. A pair's boxes go to each that saw them."""
         groups, min_score = _in_pairs(frames), self._finder.min_score
@@ -87,12 +99,17 @@ class DetectionStage:
                 boxes = found.boxes[found.seen_by[:, index]].scaled(scale)
                 if frame.bands:
                     look = self._second_looks[frame.view.name]
-                    boxes = look.improve(frame, boxes, lidars, context.ego.pose)
+                    boxes = look.improve(frame, boxes, surveyed.result()[0], context.ego.pose)
                 partner = group[1 - index].view.name if len(group) == 2 else ""
                 scores = np.interp(boxes.scores, [0, min_score, 1], [0, STRONG_SCORE, 1])
                 boxes = replace(boxes, scores=scores.astype(np.float32))[scores >= WEAK_SCORE]
                 cameras[frame.view.name] = CameraBoxes(frame.view, boxes, fused_with=partner)
         return [cameras[frame.view.name] for frame in frames]
+
+
+def survey(scans: list[LidarScan]) -> Survey:
+    lidars = [find_clusters(scan) for scan in scans]
+    return lidars, [find_shapes(lidar) for lidar in lidars]
 
 
 def _in_pairs(frames: list[CameraFrame]) -> list[list[CameraFrame]]:

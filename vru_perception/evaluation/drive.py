@@ -62,8 +62,8 @@ def scenes_of(bag: BagReader, settings: Settings) -> Iterator[Scene]:
     pipeline = Pipeline(settings)
     feed = BagFeed(bag, settings, pipeline.sync)
     with tqdm(total=feed.message_count, unit="msg", desc="drive", disable=None) as progress:
-        for sensor_set in feed.sets(lambda _: progress.update()):
-            yield pipeline.process(sensor_set).scene
+        for result in pipeline.run(feed.sets(lambda _: progress.update())):
+            yield result.scene
 
 
 def score_drive(

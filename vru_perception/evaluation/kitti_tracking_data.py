@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from vru_perception.arrays import Array
 from vru_perception.bags.kitti_raw import IMU_HEIGHT_M, Oxts, odom_from_base
@@ -76,7 +75,7 @@ def read_drive(folder: Path, number: int) -> Drive:
         size_px = _SIZES_PX[int(projection[0, 0] * 10)]
     except (KeyError, ValueError):
         raise UserError(f"{calibration} is not a calibration of KITTI's tracking set.") from None
-    base_from_reference = _shift([0, 0, IMU_HEIGHT_M]) @ invert(
+    base_from_reference = make_pose([0, 0, IMU_HEIGHT_M]) @ invert(
         reference_from_raw @ raw_from_lidar @ lidar_from_imu
     )
     offset_m = np.linalg.solve(projection[:, :3], projection[:, 3])
@@ -88,7 +87,7 @@ def read_drive(folder: Path, number: int) -> Drive:
     return Drive(
         name,
         CameraModel(*size_px, projection[:, :3], np.zeros(0), fisheye=False),
-        base_from_reference @ _shift(-offset_m),
+        base_from_reference @ make_pose(-offset_m),
         base_from_reference,
         [odom_from_base(record, records[0]) for record in records],
         label_lines,
@@ -111,10 +110,6 @@ def read_detections(folder: Path, drive: Drive, sensor: str) -> Rows:
         return Rows(frames, kinds, table[:, 2:6], centres_m, table[:, 7], table[:, 6], unknown)
     nowhere_m = np.full((len(table), 3), np.nan)
     return Rows(frames, kinds, table[:, 1:5], nowhere_m, unknown, table[:, 5], unknown)
-
-
-def _shift(translation_m: Array | list[float]) -> Array:
-    return make_pose(translation_m, Rotation.identity())
 
 
 def _lines(path: Path) -> list[list[str]]:

@@ -1,6 +1,7 @@
 """Puts a simulated world through the pipeline for several sensor sets, rendering it once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -53,7 +54,7 @@ class Rigs:
                 detections = result.detections
                 if sensors == self._whole:
                     found |= {(c.view.name, c.view.stamp_ns): c for c in detections.cameras}
-                    found |= {(scan.name, scan.stamp_ns): scan for scan in detections.lidars}
+                    found |= {(scan.name, scan.stamp_ns): detections for scan in detections.lidars}
                 results.append((sensors, result))
         return results
 
@@ -112,4 +113,7 @@ def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detec
     lidars = [(scan.name, scan.stamp_ns) for scan in sensor_set.scans]
     if not found.keys() >= {*cameras, *lidars} or any(frame.bands for frame in sensor_set.frames):
         return None
-    return Detections(sensor_set.context, [found[c] for c in cameras], [found[s] for s in lidars])
+    boxes = [found[each] for each in cameras]
+    if not lidars:
+        return Detections(sensor_set.context, boxes, [])
+    return replace(found[lidars[0]], context=sensor_set.context, cameras=boxes)

@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 import numpy as np
 
 from vru_perception.arrays import Array
+from vru_perception.detection.detections import ClusterShapes
 from vru_perception.fusion.camera_ranging import BoxRays
-from vru_perception.fusion.shapes import ClusterShapes
 
 # At 20 m this is half a metre: a box then misses its person's returns.
 MAX_OFFSET_DEG = 1.5

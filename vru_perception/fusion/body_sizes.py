@@ -9,8 +9,6 @@ ADULT_M, ADULT_SPREAD = 1.73, 0.07
 SHORT_M, SHORT_SPREAD, SHORT_SHARE = 1.2, 0.22, 0.2
 # The width of their box: their length when seen from the side, and less at a slant.
 LYING_M, LYING_SPREAD = 1.5, 0.3
-# Lower than a toddler, with room for a loose box.
-LYING_HEIGHT_M = 0.65
 # Width over height of a box: a full stride makes the first, and nobody upright the second.
 UPRIGHT_ASPECT, LYING_ASPECT = 0.9, 1.5
 

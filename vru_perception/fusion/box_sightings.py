@@ -9,11 +9,11 @@ from vru_perception.arrays import Array
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.boxes import Boxes, pairwise_iou
 from vru_perception.detection.detections import CameraBoxes, LidarClusters
+from vru_perception.detection.shapes.trunks import MIN_RETURNS, SAME_BODY_M
 from vru_perception.fusion.camera_ranging import BoxRays, range_by_camera
+from vru_perception.fusion.evidence import reweighed
 from vru_perception.fusion.lidar_ranging import Ranged, range_by_lidar
 from vru_perception.fusion.observations import Sighting
-from vru_perception.fusion.shape_features import MIN_RETURNS
-from vru_perception.fusion.shapes import SAME_BODY_M, reweighed
 from vru_perception.sensors.sets import SetContext
 
 # What it does to a box's odds if its returns are a small part of something large, or if none is

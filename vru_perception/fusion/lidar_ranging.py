@@ -6,17 +6,18 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, LidarClusters
+from vru_perception.detection.shapes.trunks import (
+    LYING_HEIGHT_M,
+    TRUNK_FROM_HEIGHT,
+    TRUNK_REACH_M,
+    body_centres,
+)
 from vru_perception.fusion import body_sizes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.geometry import invert, transform
 
-# Returns come from the near side of the body.
-SURFACE_TO_CENTRE_M = 0.1
-# The trunk and head: legs swing, and a bicycle reaches a metre before and behind its rider.
-TRUNK_FROM_HEIGHT = 0.45
 # How far along the line of sight the returns of one person, bicycle included, may lie.
 BODY_REACH_M = 0.9
-TRUNK_REACH_M = 0.45
 # The upper part of a rider's box also holds the handlebar and the saddle.
 RIDER_STD_M = 0.13
 MIN_FIT = 0.03
@@ -30,20 +31,6 @@ class Ranged:
     point_indices: Array
     share_of_cluster: float
     is_strong: bool = False
-
-
-def body_centres(
-    trunks_m: Array, counts: Array, heights_m: Array, lidar_origin_m: Array
-) -> tuple[Array, Array]:
-    """Positions on the ground and covariances, from the mean of the returns off each trunk."""
-    sights = trunks_m - lidar_origin_m[:2]
-    sights /= np.hypot(*sights.T).clip(1e-6)[:, None]
-    # One return may be from anywhere on the body.
-    across_m2 = 0.08**2 + 0.25**2 / counts
-    # Of someone lying down, only a hip or a shoulder may rise above kerb height.
-    across_m2 = (across_m2 + 0.3**2 * (heights_m < body_sizes.LYING_HEIGHT_M))[:, None, None]
-    covariances_m2 = across_m2 * (np.eye(2) + 0.5 * sights[:, :, None] * sights[:, None, :])
-    return trunks_m + SURFACE_TO_CENTRE_M * sights, covariances_m2
 
 
 def range_by_lidar(
@@ -62,7 +49,7 @@ def range_by_lidar(
         transform(invert(rays.base_from_camera), lidar.points_m)
     )
     by_column = np.flatnonzero(visible)
-    by_column = by_column[np.argsort(uv_px[by_column, 0], kind="stable")]
+    by_column = by_column[np.argsort(uv_px[by_column, 0])]
     columns_px = uv_px[by_column, 0]
     cluster_sizes, lying = np.bincount(lidar.labels), rays.lying
     taken = np.zeros(len(lidar.points_m), bool)
@@ -122,7 +109,7 @@ def _best_fit(
     upright = _bell(np.log(statures_m.clip(0.01) / body_sizes.ADULT_M), below=0.4, above=0.17)
     lengths_m = rays.widths_per_m[index] * ranges_m[seeds]
     stretched_out = body_sizes.LYING_SPREAD * body_sizes.lying_density(lengths_m)
-    fit *= np.maximum(upright, lying * stretched_out * (statures_m < body_sizes.LYING_HEIGHT_M))
+    fit *= np.maximum(upright, lying * stretched_out * (statures_m < LYING_HEIGHT_M))
     fit *= _bell(feet_above_m, below=0.3, above=0.6 if rays.feet_in_view[index] else 1.5)
 
     best = fit.argmax()

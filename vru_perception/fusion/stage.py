@@ -14,7 +14,6 @@ from vru_perception.fusion.cluster_sightings import place_clusters
 from vru_perception.fusion.merging import lower_if_watched, merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
 from vru_perception.fusion.postures import postures_by_box
-from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.geometry import transform
 from vru_perception.limits import MAX_OBJECTS
 from vru_perception.sensors.sets import SensorKind, SetContext
@@ -37,7 +36,7 @@ class FusionStage:
         if lidar:
             plane = plane_near_car(lidar.ground_m)
             self.ground_plane = self.ground_plane if plane is None else plane
-            shapes = ClusterShapes.of(lidar)
+            shapes = detections.shapes[0]
         views, by_camera, claimed = [], [], []
         for camera in detections.cameras:
             rays = BoxRays.of(camera, context.ego.pose)

@@ -35,7 +35,7 @@ def decode_cloud(message: Any) -> tuple[Points, Array | None]:
         x, y, z = (_coordinate(message, fields, axis) for axis in "xyz")
         squared_range = x * x + y * y + z * z
         real = (squared_range > 0) & np.isfinite(squared_range)
-        points = np.stack([x[real], y[real], z[real]], axis=1)
+        points = np.stack([x, y, z], axis=1).compress(real, axis=0)
         return points, _point_times(message, fields, real) if len(points) else None
 
 

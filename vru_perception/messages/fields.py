@@ -1,13 +1,13 @@
 """Small standard messages: written as dicts of fields, and read from either kind of message."""
 
+from math import hypot, isfinite
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from vru_perception.arrays import Array
 from vru_perception.errors import BadDataError
-from vru_perception.geometry import make_pose
+from vru_perception.geometry import from_quaternion, make_pose, to_quaternion
 
 Fields = dict[str, Any]
 
@@ -30,7 +30,7 @@ def yaw_fields(yaw_rad: float) -> Fields:
 
 
 def pose_fields(pose: Array) -> Fields:
-    quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
+    quaternion = to_quaternion(pose[:3, :3])
     return {
         "position": xyz_fields(pose[:3, 3]),
         "orientation": dict(zip("xyzw", quaternion, strict=True)),
@@ -56,8 +56,8 @@ def read_xyz(vector: Any) -> Array:
 
 
 def read_pose(position: Any, orientation: Any) -> Array:
-    translation_m = read_xyz(position)
-    quaternion = np.append(read_xyz(orientation), orientation.w)
-    if not (np.isfinite(translation_m).all() and 0.5 < np.linalg.norm(quaternion) < 2):
+    translation_m = position.x, position.y, position.z
+    quaternion = orientation.x, orientation.y, orientation.z, orientation.w
+    if not (all(map(isfinite, translation_m)) and 0.5 < hypot(*quaternion) < 2):
         raise BadDataError("A pose holds NaN or a quaternion that is not of unit length.")
-    return make_pose(translation_m, Rotation.from_quat(quaternion))
+    return make_pose(translation_m, from_quaternion(*quaternion))

@@ -6,13 +6,13 @@ from typing import Any
 
 from diagnostic_updater import Updater
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rosidl_runtime_py.utilities import get_message
 
 from vru_perception.config import from_parameters, to_parameters
 from vru_perception.errors import UserError
 from vru_perception.messages.fields import Fields
+from vru_perception.nodes.executor import Executor, Timer
 from vru_perception.nodes.ros_messages import build
 from vru_perception.nodes.run_folder import RunFolder
 
@@ -53,7 +53,7 @@ class GraphNode(Node):
         for key, value in to_parameters(self.settings).items():
             if key not in given:
                 self.declare_parameter(key, value)
-        # Its own timer would follow simulated time, and stop with a paused bag.
+        # Our executor runs no rclpy timer; this one would also stop with a paused bag.
         self.diagnostics = Updater(self)
         self.diagnostics.timer.cancel()
         self.diagnostics.setHardwareID("vru_perception")
@@ -61,7 +61,7 @@ class GraphNode(Node):
             lambda _: SetParametersResult(reason="Settings are read at the start; launch again.")
         )
         self._name = name
-        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self.loop = Executor(self)
         self.every(PULSE_S, self._pulse)
         self.every(DIAGNOSTICS_S, self.diagnostics.update)
 
@@ -76,8 +76,9 @@ class GraphNode(Node):
     def close(self) -> None:
         """Called once, before the node is destroyed."""
 
-    def every(self, period_s: float, callback: Callable[[], None]) -> Any:
-        return self.create_timer(period_s, self.guarded(callback), clock=self._steady_clock)
+    def every(self, period_s: float, callback: Callable[[], None]) -> Timer:
+        self.loop.timers.append(Timer(self.guarded(callback), period_s))
+        return self.loop.timers[-1]
 
     def guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
         """One bad message never stops a node. If all fail, the silence reads as blind."""

@@ -25,6 +25,7 @@ from vru_perception.config import (
 from vru_perception.errors import UserError
 from vru_perception.messages.topics import AUTOWARE_OBJECTS
 from vru_perception.nodes.autoware_package import require_autoware_messages
+from vru_perception.nodes.dds_profile import node_profile
 from vru_perception.nodes.run_folder import FOLDER_VARIABLE, LAUNCH_PID_VARIABLE, RunFolder
 from vru_perception.nodes.supervisor import Supervisor
 from vru_perception.paths import user_path
@@ -32,8 +33,6 @@ from vru_perception.settings import Settings
 
 PACKAGE = "vru_perception"
 STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
-# The shared-memory segment is the sender's, and costs each process 64 MB.
-SENDERS_OF_LARGE_MESSAGES = {"sync", "detection", "player"}
 DEFAULT_TOPICS = {
     "camera": "/camera/image_raw",
     "thermal": "/thermal/image_raw",
@@ -67,6 +66,7 @@ def start_graph(context: Any) -> list[Any]:
     parameters.write_text(json.dumps(tree, ensure_ascii=False), encoding="utf-8")
     supervisor = Supervisor(folder, ends_with_bag=not rviz)
     supervisor.take_over_signals(context)
+    of_launch = {FOLDER_VARIABLE: str(folder.path), LAUNCH_PID_VARIABLE: str(os.getpid())}
 
     def node(name: str, *words: str) -> list[Any]:
         action = Node(
@@ -77,7 +77,9 @@ def start_graph(context: Any) -> list[Any]:
             parameters=[parameters],
             ros_arguments=ros_arguments,
             prefix=BLOCK_SIGNALS,
-            additional_env=environment | _node_environment(name, folder),
+            additional_env=environment
+            | of_launch
+            | node_profile(name, len(settings.sensors), folder.path),
             output="screen",
             respawn=name != "player",
             respawn_delay=0.2,
@@ -195,21 +197,3 @@ def _network(arguments: Mapping[str, str], playing: bool) -> tuple[dict[str, str
         "ROS_SECURITY_KEYSTORE": str(keystore),
     }
     return environment, ["--enclave", enclave]
-
-
-def _node_environment(name: str, folder: RunFolder) -> dict[str, str]:
-    environment = {
-        FOLDER_VARIABLE: str(folder.path),
-        LAUNCH_PID_VARIABLE: str(os.getpid()),
-        # The matrices are small, and idle BLAS threads spin on cores that the detector needs.
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-    return environment | (large_message_profile() if name in SENDERS_OF_LARGE_MESSAGES else {})
-
-
-def large_message_profile() -> dict[str, str]:
-    """The variable that names our Fast DDS profile, unless the user has one of their own."""
-    if {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & {*os.environ}:
-        return {}
-    profile = _find_packages() / "config" / "fastdds_large_messages.xml"
-    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)}

@@ -1,5 +1,6 @@
 """The entry point of every node. The executable `vru_sync` runs `nodes.sync`, and so on."""
 
+import gc
 import os
 import shutil
 import signal
@@ -37,7 +38,6 @@ def main() -> int:
 
 def _run(name: str, stop: list[int]) -> None:
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
     node_class = getattr(import_module(f"vru_perception.nodes.{name}"), f"{name.title()}Node")
@@ -49,15 +49,16 @@ def _run(name: str, stop: list[int]) -> None:
         node = node_class()
     except RuntimeError as error:
         raise UserError(f"ROS cannot start the {name} node: {error}") from error
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
+    # Else each full collection walks every imported object, and stalls a set.
+    gc.freeze()
+    if name == "viz":  # It yields to the stages on which the car depends.
+        os.nice(10)
     try:
         # A launch that was killed cannot stop its nodes, so they watch for that themselves.
         while not (stop or node.finished or (launch_pid and os.getppid() != launch_pid)):
-            executor.spin_once()
+            node.loop.spin_once()
     finally:
-        # Left to the garbage collector, the executor may be torn down in the wrong order.
-        executor.shutdown()
+        node.loop.close()
         node.close()
         node.destroy_node()
         rclpy.shutdown()

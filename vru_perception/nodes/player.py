@@ -62,8 +62,7 @@ class PlayerNode(GraphNode):
     def _step(self) -> None:
         wait_s = next(self._script, None)
         self.finished = wait_s is None
-        self._timer.timer_period_ns = round(min(max(wait_s or 0, 1e-4), CLOCK_S) * SECOND_NS)
-        self._timer.reset()
+        self._timer.run_within(wait_s or 0)
 
     def _play(self) -> Iterator[float]:
         """Yields how long to wait, so that the executor keeps turning."""

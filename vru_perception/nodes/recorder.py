@@ -15,6 +15,7 @@ from vru_perception.errors import UserError
 from vru_perception.messages import outputs, topics
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE
 from vru_perception.nodes.base import GraphNode
+from vru_perception.nodes.executor import hand_over
 from vru_perception.viz.marker_messages import MARKERS_TYPE
 
 DEPTH = 50
@@ -54,8 +55,8 @@ class RecorderNode(GraphNode):
     def close(self) -> None:
         # What has arrived but was not yet handed over belongs in the bag too.
         for subscription in self._inputs:
-            while taken := subscription.handle.take_message(subscription.msg_type, True):
-                subscription.callback(taken[0])
+            while hand_over(subscription):
+                pass
         self._flush()
         self._writer.__exit__(None)
 

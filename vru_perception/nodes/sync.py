@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from math import inf
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -36,7 +37,7 @@ class SyncNode(StageNode):
         self._health: dict[str, SensorHealth] = {}
         for name in self.settings.sensors:
             self.diagnostics.add(name, partial(self._diagnose_sensor, name))
-        self._poll_timer = self.every(DRAIN_S, self._poll)
+        self._poll_timer = self.every(inf, self._poll)
         self.every(TICK_S, self._poll_soon)
         self.every(REVIEW_S, self._review_links)
 
@@ -48,11 +49,9 @@ class SyncNode(StageNode):
         self._poll_soon()
 
     def _poll_soon(self) -> None:
-        if self._poll_timer.is_canceled():
-            self._poll_timer.reset()
+        self._poll_timer.run_within(DRAIN_S)
 
     def _poll(self) -> None:
-        self._poll_timer.cancel()
         started_s = time.monotonic()
         for sensor_set in self._stage.poll(self._now(), newest_only=True):
             self._outlet.send(stage_fields(sensor_set))

@@ -18,7 +18,7 @@ from vru_perception.nodes.stage_node import SHORT_QUEUE, StageNode
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.viz import pictures
 from vru_perception.viz.car_view import CarView
-from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_fields
+from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_cdr
 from vru_perception.viz.markers import markers_of
 
 
@@ -52,7 +52,7 @@ class VizNode(StageNode):
             for group in wanted:
                 markers = markers_of(group, view, self.settings.vehicle)
                 # The stamp zero asks RViz for the newest transform, so that it never waits for tf.
-                self._markers[group].send(marker_array_fields(markers, 0, frame_id))
+                self._markers[group].publisher.publish(marker_array_cdr(markers, 0, frame_id))
         self._undrawn = objects
         self._draw_sensors()
 

@@ -111,7 +111,11 @@ def _sample(pixels: Array, max_side_px: int) -> Array:
     if len(pixels) > 4 * _TELEMETRY_ROWS:
         pixels = pixels[_TELEMETRY_ROWS:-_TELEMETRY_ROWS]
     stride = -(-max(pixels.shape[:2]) // max_side_px)
-    return pixels[::stride, ::stride]
+    if pixels.ndim == 2 or pixels.dtype != np.uint8:
+        return pixels[::stride, ::stride]
+    # NumPy would copy colours three bytes at a time.
+    size_px = [-(-side // stride) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size_px, interpolation=cv2.INTER_NEAREST)
 
 
 def _finite(pixels: Array) -> Array:
@@ -199,12 +203,19 @@ def _has_detail(grey: Array, least: float, sure: float) -> bool:
     if min(rows, columns) <= _SHADING_BLOCKS:
         return bool(values.max() > values.min())
     # Demosaicing and JPEG smear noise over neighbours, so it is measured a block apart.
-    noise = float(cv2.absdiff(values[:, _BLOCK_PX:], values[:, :-_BLOCK_PX]).mean())
+    noise = cv2.mean(cv2.absdiff(values[:, _BLOCK_PX:], values[:, :-_BLOCK_PX]))[0]
     threshold = np.clip(_MIN_DETAIL_IN_NOISE * noise, least, sure)
+    # A band across the middle nearly always settles it.
+    top = max(rows // 2 - _SHADING_BLOCKS, 0) * _BLOCK_PX
+    band = values[top : top + 2 * _SHADING_BLOCKS * _BLOCK_PX]
+    return any(_strongest_detail(part) > threshold for part in (band, values))
 
+
+def _strongest_detail(values: Array) -> float:
+    rows, columns = (side // _BLOCK_PX for side in values.shape)
     # The median removes hot and dead pixels, which demosaicing spreads over three by three.
     values = cv2.medianBlur(values, 5)[: rows * _BLOCK_PX, : columns * _BLOCK_PX]
     blocks = cv2.resize(values - values[0, 0], (columns, rows), interpolation=cv2.INTER_AREA)
     detail = blocks - cv2.blur(blocks, (_SHADING_BLOCKS, _SHADING_BLOCKS))
     edge = _SHADING_BLOCKS // 2
-    return bool(np.abs(detail[edge:-edge, edge:-edge]).max() > threshold)
+    return float(np.abs(detail[edge:-edge, edge:-edge]).max())

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from math import nan
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from vru_perception.arrays import Array
 from vru_perception.clock import to_ns
 from vru_perception.errors import CalibrationError, UserError
-from vru_perception.geometry import BODY_FROM_OPTICAL, invert, make_pose
+from vru_perception.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, invert, make_pose
 from vru_perception.sensors import pixels as pixel_tools
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.ego import EgoMotion
@@ -74,7 +73,7 @@ class _Reader:
 
     def _base_from_sensor(self, raw: RawFrame) -> Array:
         if mounting := self._sensor.mounting:
-            rotation = Rotation.from_euler("xyz", mounting.roll_pitch_yaw_deg, degrees=True)
+            rotation = from_roll_pitch_yaw(np.radians(mounting.roll_pitch_yaw_deg))
             pose = make_pose(mounting.xyz_m, rotation)
             return pose @ BODY_FROM_OPTICAL if self._sensor.is_camera else pose
         base, frame_id = self._settings.ego.base_frame, self._frame_id(raw)
@@ -176,7 +175,7 @@ class LidarReader(_Reader):
             x_m < -vehicle.rear_overhang_m - BODY_MARGIN_M
         )
         keep |= np.abs(y_m) > vehicle.width_m / 2 + BODY_MARGIN_M
-        keep &= np.hypot(x_m, y_m) < range_m
+        keep &= x_m * x_m + y_m * y_m < range_m**2
         kept = np.flatnonzero(keep)
         if len(kept) < MIN_LIDAR_RETURNS:
             raise SensorFaultError(

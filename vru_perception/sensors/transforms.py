@@ -40,6 +40,8 @@ class PoseHistory:
         stamps = self.stamps_ns
         after = bisect_left(stamps, stamp_ns)
         before = after - 1
+        if stamps[after : after + 1] == [stamp_ns]:
+            return self.poses[after]
         if after < len(stamps) and (after == 0 or stamps[after] - stamps[before] > MAX_GAP_NS):
             if stamps[after] - stamp_ns <= MAX_EXTRAPOLATION_NS:
                 return self.poses[after]

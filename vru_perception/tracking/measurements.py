@@ -42,7 +42,9 @@ class Measurements:
         # As the variance of the height that would cause it.
         total_m2 = np.einsum("nij,nij->n", along, seen.covariances_m2) / lengths**2
         along_m2 = along * total_m2[:, None, None]
-        across_m2 = seen.covariances_m2 - along_m2
+        # Projected and not subtracted: in a tilted car the two are not quite in line.
+        sideways = np.eye(2) - along / lengths[:, None, None]
+        across_m2 = sideways @ seen.covariances_m2 @ sideways
         steady_m2 = across_m2 * np.where(ranged, 0, STEADY_SHARE_ACROSS)[:, None, None]
         jitter_m2 = across_m2 - steady_m2 + along * (BOX_JITTER * seen.sizes_m[:, 2:, None]) ** 2
         bias_m2 = along_m2 + steady_m2

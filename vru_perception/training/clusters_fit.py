@@ -14,11 +14,8 @@ from vru_perception.arrays import Array
 from vru_perception.assignment import best_in_table
 from vru_perception.classes import RoadUserClass
 from vru_perception.detection.clusters import find_clusters
-from vru_perception.evaluation.kitti_object import LabelledScan
-from vru_perception.fusion.body_sizes import LYING_HEIGHT_M
-from vru_perception.fusion.cluster_classifier import ClusterClassifier
-from vru_perception.fusion.peaks import find_peaks
-from vru_perception.fusion.shape_features import (
+from vru_perception.detection.shapes.classifier import ClusterClassifier
+from vru_perception.detection.shapes.features import (
     BOTTOM_FEATURE,
     HEIGHT_FEATURE,
     LOG_RANGE_FEATURE,
@@ -26,7 +23,10 @@ from vru_perception.fusion.shape_features import (
     UNIT_RANGE_M,
     describe_peaks,
 )
-from vru_perception.fusion.shapes import ClusterShapes
+from vru_perception.detection.shapes.finding import find_shapes
+from vru_perception.detection.shapes.peaks import find_peaks
+from vru_perception.detection.shapes.trunks import LYING_HEIGHT_M
+from vru_perception.evaluation.kitti_object import LabelledScan
 from vru_perception.training import clusters_scenes as scenes
 from vru_perception.training.clusters_scenes import Scene
 
@@ -104,8 +104,7 @@ def held_out_scores(
     people, false = [], []
     for index, frame in enumerate(frames):
         lidar = find_clusters(scenes.thinned(frame.scan, every_ring, 1))
-        peaks = describe_peaks(lidar, find_peaks(lidar))
-        shapes = ClusterShapes.scored(lidar, peaks, classifiers[index % FOLDS])
+        shapes = find_shapes(lidar, classifiers[index % FOLDS])
         near = cdist(frame.centres_m[:, :2], shapes.centres_m[:, :2]) < FOUND_WITHIN_M
         # One to one, so that a single shape cannot find two people who walk together.
         rows, columns = best_in_table(near * shapes.likeness)

@@ -9,7 +9,6 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.clock import SECOND_NS
-from vru_perception.messages.fields import Fields, header_fields, time_fields, xyz_fields
 from vru_perception.viz.style import Rgb
 
 MARKERS_TYPE = "visualization_msgs/msg/MarkerArray"
@@ -48,33 +47,8 @@ class Marker(NamedTuple):
 _CLEAR = Marker("", Shape.CUBE, (1.0, 1.0, 1.0), (0, 0, 0))
 
 
-def marker_array_fields(markers: list[Marker], stamp_ns: int, frame_id: str) -> Fields:
-    header, lifetime = header_fields(stamp_ns, frame_id), time_fields(LIFETIME_NS)
-    return {
-        "markers": [
-            {
-                "header": header,
-                "ns": marker.group,
-                "id": number,
-                "type": marker.shape,
-                "action": _ADD if number else _DELETE_ALL,
-                "pose": {
-                    "position": xyz_fields(marker.position_m),
-                    "orientation": dict(zip("xyzw", marker.quaternion, strict=True)),
-                },
-                "scale": xyz_fields(marker.scale_m),
-                "color": dict(zip("rgba", marker.rgba, strict=True)),
-                "lifetime": lifetime,
-                "points": [xyz_fields(point) for point in marker.points_m.tolist()],
-                "text": marker.text,
-            }
-            for number, marker in enumerate([_CLEAR, *markers])
-        ]
-    }
-
-
 def marker_array_cdr(markers: list[Marker], stamp_ns: int, frame_id: str) -> bytes:
-    """The same message, serialised. `rosbags` wants an object for each point, and is far slower."""
+    """Serialised here, as rclpy and `rosbags` want an object for each point and are far slower."""
     header = struct.pack("<iI", *divmod(stamp_ns, SECOND_NS)) + _string(frame_id)
     lifetime = divmod(LIFETIME_NS, SECOND_NS)
     # No colours, texture or texture coordinates.

@@ -141,13 +141,13 @@ def _draw_line(
         return
     points_px = points_px.astype(np.int32)
     # Only the part of the picture that the line spans is blended.
-    left, top = (points_px.min(axis=0) - width).clip(0)
-    right, bottom = (points_px.max(axis=0) + width + 1).clip(0)
-    part = picture[top:bottom, left:right]
-    if part.size:
-        drawn = part.copy()
-        cv2.polylines(drawn, [points_px - (left, top)], False, colour[::-1], width, cv2.LINE_AA)
-        part[:] = cv2.addWeighted(drawn, opacity, part, 1 - opacity, 0)
+    x, y, across, down = cv2.boundingRect(points_px)
+    left, top = max(x - width, 0), max(y - width, 0)
+    part = picture[top : max(y + down + width, 0), left : max(x + across + width, 0)]
+    under = part.copy() if opacity < 1 and part.size else None
+    cv2.polylines(picture, [points_px], False, colour[::-1], width, cv2.LINE_AA)
+    if under is not None:
+        cv2.addWeighted(part, opacity, under, 1 - opacity, 0, dst=part)
 
 
 def _dot(picture: Array, points_px: Array, colours: Array) -> None:

@@ -2,3 +2,4 @@
 SetContext context
 CameraBoxes[] cameras
 LidarClusters[] lidars  # one or none
+ClusterShapes[] shapes  # for each of lidars

@@ -16,10 +16,10 @@ from vru_perception.config import with_parameters
 from vru_perception.detection.clusters import MIN_HEIGHT_M, VOXEL_M, find_clusters
 from vru_perception.detection.finder import PeopleFinder, ScaledImage
 from vru_perception.detection.input_size import place
+from vru_perception.detection.shapes.finding import find_shapes
 from vru_perception.evaluation.speed.crowds import crowd
 from vru_perception.evaluation.speed.peers import BYTETRACK, OPEN3D, YOLO, Peer, start_peer
 from vru_perception.evaluation.speed.stages import WARM_UP_SETS, TimedSet, timed_sets
-from vru_perception.fusion.shapes import ClusterShapes
 from vru_perception.pipeline import Pipeline
 from vru_perception.settings import Settings
 from vru_perception.tracking.stage import TrackingStage
@@ -84,7 +84,7 @@ def _our_times(timed: TimedSet, finder: PeopleFinder) -> dict[str, float]:
         times_ms["detector"] = _time_ms(finder.find, shots, finder.min_score)
     for scan, clusters in zip(sensor_set.scans, timed.result.detections.lidars, strict=True):
         times_ms["lidar"] = _time_ms(find_clusters, scan)
-        times_ms["lidar_shapes"] = _time_ms(ClusterShapes.of, clusters)
+        times_ms["lidar_shapes"] = _time_ms(find_shapes, clusters)
     return times_ms
 
 

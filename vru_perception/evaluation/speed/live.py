@@ -26,7 +26,7 @@ from vru_perception.intent.scene import State
 from vru_perception.messages.fields import read_time
 from vru_perception.messages.outputs import OBJECTS_TYPE
 from vru_perception.messages.typestore import deserialize, typestore
-from vru_perception.nodes.graph import large_message_profile
+from vru_perception.nodes.dds_profile import driver_profile
 from vru_perception.nodes.isolation import isolate_dds
 from vru_perception.nodes.stand_in_drivers import StandInDrivers
 from vru_perception.sensors.stage import SyncStage
@@ -55,12 +55,15 @@ def measure_live(path: Path, settings: Settings, duration_s: float) -> dict[str,
         lap = _first_lap(bag.messages(inputs))
     isolate_dds()
     with _launched(settings) as launch:
-        os.environ.update(large_message_profile())
+        os.environ.update(driver_profile())
         with StandInDrivers(lap, inputs) as drivers:
             drive = _Drive(drivers, lap, settings)
             figures: dict[str, Any] = {"start_s": drive.until_working(launch)}
             drive.run(SETTLE_S)
-            figures |= _steady(drive, duration_s, psutil.Process(launch.pid))
+            try:
+                figures |= _steady(drive, duration_s, psutil.Process(launch.pid))
+            except psutil.NoSuchProcess as error:
+                raise UserError(f"{error.name} ended or hung during the run.") from None
             # One of each kind, and only if another is left.
             kinds = {sensor.kind: name for name, sensor in settings.sensors_by_rank.items()}
             names = kinds.values() if len(settings.sensors) > 1 else []
@@ -96,7 +99,7 @@ class _Drive:
             self.run(0.1)
             if any(output.sensors for output in self.outputs(0, time.time_ns())):
                 return time.monotonic() - started_s
-        raise UserError("The graph gave no output; `vru-perception launch` shows its log.")
+        raise UserError("The graph gave no output; `vru-perception launch bag:=BAG` says why.")
 
     def outputs(self, from_ns: int, to_ns: int) -> list[Output]:
         """Those stamped in this time, read only now so as not to disturb the run."""
@@ -120,19 +123,20 @@ class _Drive:
 
 
 def _steady(drive: _Drive, duration_s: float, launch: psutil.Process) -> dict[str, Any]:
-    family = [launch, *launch.children()]
+    nodes = {"launch": launch} | {p.name().removeprefix("vru_"): p for p in launch.children()}
+    family = nodes.values()
     before_s = [sum(process.cpu_times()[:2]) for process in family]
     from_ns, rss_mb = time.time_ns(), []
     for part_s in np.diff([*np.arange(0, duration_s, MEMORY_STEP_S), duration_s]):
         drive.run(part_s)
         rss_mb.append(sum(process.memory_info().rss for process in family) / MB)
     end_ns = time.time_ns()
-    nodes = {
-        process.name().removeprefix("vru_") if process != launch else "launch": {
+    uses = {
+        name: {
             "cpu_percent": 100 * (sum(process.cpu_times()[:2]) - spent_s) / duration_s,
             "rss_mb": process.memory_info().rss / MB,
         }
-        for process, spent_s in zip(family, before_s, strict=True)
+        for (name, process), spent_s in zip(nodes.items(), before_s, strict=True)
     }
     drive.run(1.0)
     pss_mb = sum(process.memory_full_info().pss for process in family) / MB
@@ -155,7 +159,7 @@ def _steady(drive: _Drive, duration_s: float, launch: psutil.Process) -> dict[st
         "age_ms": _spread_ms([each.heard_ns - each.stamp_ns for each in outputs]),
         "rss_mb": max(rss_mb),
         "pss_mb": pss_mb,
-        "nodes": nodes,
+        "nodes": uses,
     }
 
 

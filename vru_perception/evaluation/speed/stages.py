@@ -4,7 +4,6 @@ import tracemalloc
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
@@ -15,7 +14,7 @@ import psutil
 
 from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagMessage, BagReader
-from vru_perception.bags.stage_clock import STAGES, StageClock
+from vru_perception.bags.stage_clock import StageClock, Watcher, unwatched
 from vru_perception.clock import SECOND_NS
 from vru_perception.errors import UserError
 from vru_perception.pipeline import Pipeline, Result
@@ -26,9 +25,6 @@ WARM_UP_SETS = 3
 # Tracing slows every allocation, so it has a short pass of its own.
 TRACED_SETS = 10
 MB = 1e6
-
-# Runs a stage's work, given the stage's name, and gives its result.
-Watcher = Callable[..., Any]
 
 
 class TimedBag(BagReader):
@@ -54,20 +50,16 @@ def timed_sets(
     path: Path,
     settings: Settings,
     pipeline: Pipeline,
-    watch: Watcher = lambda _, work, *arguments: work(*arguments),
+    watch: Watcher = unwatched,
 ) -> Iterator[TimedSet]:
     """Leaves out sets in which no sensor had data, as they cost next to nothing."""
-    clock = StageClock(pipeline)
-    for name in STAGES:
-        stage = getattr(pipeline, name)
-        stage.process = partial(watch, name, stage.process)
-    bag = TimedBag(path)
+    clock, bag = StageClock(pipeline, watch), TimedBag(path)
     with bag:
-        sets = BagFeed(bag, settings, pipeline.sync).sets()
-        next_set = clock.timed("sync", lambda: next(sets, None))
-        while sensor_set := watch("sync", next_set):
-            result = pipeline.process(sensor_set)
-            stage_ms = clock.latest_ms | {"sync": clock.latest_ms["sync"] - bag.reading_ms}
+        for result in map(
+            pipeline.process, clock.synced(BagFeed(bag, settings, pipeline.sync).sets())
+        ):
+            stage_ms = clock.take_ms()
+            stage_ms["sync"] -= bag.reading_ms
             bag.reading_ms = 0.0
             if result.detections.context.has_data:
                 yield TimedSet(result, stage_ms)

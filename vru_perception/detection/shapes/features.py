@@ -9,11 +9,9 @@ import numpy as np
 
 from vru_perception.arrays import Array
 from vru_perception.detection.detections import LidarClusters
-from vru_perception.fusion.lidar_ranging import TRUNK_FROM_HEIGHT, TRUNK_REACH_M
-from vru_perception.fusion.screening import screening
+from vru_perception.detection.shapes.screening import screening
+from vru_perception.detection.shapes.trunks import MIN_RETURNS, TRUNK_FROM_HEIGHT, TRUNK_REACH_M
 
-# Fewer returns than this have no shape.
-MIN_RETURNS = 4
 # Outer radii: head, shoulders, stride, a neighbour, a bicycle's wheels, and clear space.
 RINGS_M = np.array([0.15, 0.3, TRUNK_REACH_M, 0.65, 0.9, 1.1], np.float32)
 BODY_RINGS, BICYCLE_RINGS = 3, 5

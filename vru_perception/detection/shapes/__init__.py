@@ -1,0 +1,1 @@
+"""Person-like shapes among the clusters of a scan."""
