@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .DELETE_ON_ERROR:
-.PHONY: setup demo test lint offline-tests
+.PHONY: setup demo test lint browser
 
 IN_ROS := source .cache/ros/setup.bash &&
 SOURCES := $(shell find vru_perception models launch config rviz setup.cfg -type f -not -name '*.pyc')
@@ -17,7 +17,8 @@ demo: .cache/done/package
 
 # The live graph needs every core, so its tests come last and alone.
 test:
-	$(MAKE) --no-print-directory --jobs 2 lint offline-tests
+	$(MAKE) --no-print-directory --jobs 3 .cache/done/hub_model .cache/done/package lint browser
+	$(IN_ROS) .venv/bin/pytest -m "not needs_ros" --numprocesses 2 --dist loadfile
 	$(IN_ROS) .venv/bin/pytest -m needs_ros
 
 lint: .cache/done/environment
@@ -25,9 +26,8 @@ lint: .cache/done/environment
 	.venv/bin/ruff format --check .
 	env -u PYTHONPATH .venv/bin/mypy  # rclpy's own annotations are wrong in places
 
-offline-tests: setup .cache/done/hub_model
+browser:
 	scripts/setup_browser.sh
-	$(IN_ROS) .venv/bin/pytest -m "not needs_ros"
 
 .cache/done/environment: setup.py scripts/setup_environment.sh scripts/common.sh
 	scripts/setup_environment.sh

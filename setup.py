@@ -1,3 +1,4 @@
+import os
 from glob import glob
 
 from setuptools import find_packages, setup
@@ -5,6 +6,11 @@ from setuptools import find_packages, setup
 PACKAGE = "vru_perception"
 STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
 NODES = [*STAGES, "player", "recorder", "autoware"]
+# They install into one folder, so only one may be there. An extra could add one but not remove one.
+RUNTIMES = {"cpu": ["onnxruntime>=1.18"], "gpu": ["onnxruntime-gpu>=1.18"], "none": []}
+RUNTIME = os.environ.get("VRU_RUNTIME") or "cpu"
+if RUNTIME not in RUNTIMES:
+    raise SystemExit(f"VRU_RUNTIME is {RUNTIME!r}, but takes {', '.join(RUNTIMES)}.")
 
 setup(
     name=PACKAGE,
@@ -32,7 +38,7 @@ setup(
         "lz4>=4",
         "mcap>=1.2",
         "numpy>=1.26",
-        "onnxruntime>=1.18",
+        *RUNTIMES[RUNTIME],
         "opencv-python-headless>=4.8",
         "pillow>=10",
         "psutil>=5.9",
@@ -58,6 +64,7 @@ setup(
             "mypy",
             "onnx",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "selenium",
             "types-PyYAML",

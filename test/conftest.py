@@ -2,8 +2,10 @@ import itertools
 import os
 import signal
 import tarfile
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -28,10 +30,11 @@ def dataset():
             pytest.skip(f"real data: {archive.name} is not in the folder named by VRU_DATA")
         if not (UNPACKED / name).exists():
             # Moved into place whole, so that an interrupted run leaves no half data set.
-            partial = UNPACKED / f"{name}.partial"
-            with tarfile.open(archive) as tar:
+            UNPACKED.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=UNPACKED) as partial, tarfile.open(archive) as tar:
                 tar.extractall(partial, filter="data")
-            (partial / name).rename(UNPACKED / name)
+                with suppress(OSError):  # Another worker was quicker.
+                    Path(partial, name).rename(UNPACKED / name)
         return UNPACKED / name
 
     return unpack

@@ -4,8 +4,10 @@ import json
 import sys
 
 import pytest
+from live_graph import STAGES, World, needs_ros
 from synthetic_rig import Rig, without, write_bag
 
+from vru_perception.cli.bench import _live_text
 from vru_perception.evaluation.speed import comparison, stages
 
 RIG = Rig(beams=8, rates={"lidar": 10, "camera": 10, "thermal": 10})
@@ -101,3 +103,22 @@ def test_what_cannot_be_timed_gives_one_sentence(bench, bag, tmp_path):
     ]:
         code, _, errors = bench(*words)
         assert (code, errors.count("\n"), cause in errors) == (2, 1, True), errors
+
+
+@needs_ros
+def test_live_it_times_the_launched_graph_also_without_each_sensor(bag, blob_model, tmp_path):
+    script = (
+        "from vru_perception.evaluation.speed import live;"
+        "from vru_perception.cli.main import main;"
+        "live.SETTLE_S = live.OUTAGE_S = 1.0; raise SystemExit(main())"
+    )
+    words = "bench", bag, "--live", 2, "--json", "--model", blob_model, "--thermal", "none"
+    with World(tmp_path) as world:
+        bench = world.start(sys.executable, "-c", script, *words)
+        assert (bench.finish(), bench.family()) == (0, []), bench.text
+    live = json.loads(bench.lines[-1])["live"]
+    assert live["sets_dropped"] < live["sets_due"]
+    assert 0 < live["latency_ms"]["median"] <= live["age_ms"]["median"]
+    assert list(live["age_ms_without"]) == ["lidar", "camera"]
+    assert set(live["nodes"]) == {"launch", *STAGES, "recorder"}
+    assert "From the stamp, without lidar" in _live_text(live)

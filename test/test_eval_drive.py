@@ -74,6 +74,12 @@ def test_frames_without_labels_hold_nobody_unless_they_are_skipped():
         assert figures["unlabelled_objects_per_frame"] == per_frame
 
 
+def test_rates_are_per_hour_of_the_frames_that_are_scored():
+    drive = scenes(*[[user(1, 9, 0), user(2, 20, 5)]] * 4)
+    figures = score_drive(drive, [label(0, "a", 9, 0)], 4.0, labelled_only=True)
+    assert figures["false_objects_per_hour"] == pytest.approx(3600 / 0.1)
+
+
 def test_a_warning_is_false_unless_its_person_enters_the_corridor():
     def frame(n):
         crosser, bystander = user(1, 10, 3 - n, warning=n < 2), user(2, 14, 4, warning=True)

@@ -17,7 +17,8 @@ from live_graph import wait_until
 from synthetic_rig import TOPICS, Person, Rig, without, write_bag
 
 from vru_perception.bags import fleet_cluster
-from vru_perception.bags.fleet_job import read_record
+from vru_perception.bags.fleet_job import method_of, read_record
+from vru_perception.config import from_parameters
 
 NEAR_MISS = "<b>near #1 & 50%"
 
@@ -181,6 +182,14 @@ def test_a_model_goes_by_its_content(again, blob_model, tmp_path):
     assert again("--model", moved)[1].count("Already") == 2
     moved.write_bytes(moved.read_bytes() + b"\0")
     assert again("--model", moved)[2].count("a change of detection.model:") == 2
+
+
+def test_crosswalks_go_by_their_content(tmp_path):
+    settings, methods = from_parameters({"intent.crosswalks_file": str(tmp_path / "a.csv")}), []
+    for text in ("one", "other"):
+        (tmp_path / "a.csv").write_text(text)
+        methods.append(method_of(settings, {}))
+    assert methods[0] != methods[1]
 
 
 def test_files_that_no_fleet_run_wrote_are_kept(again, tmp_path):

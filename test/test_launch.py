@@ -82,7 +82,7 @@ def test_a_planner_gets_the_objects_that_replay_gives(tmp_path, bag, config, com
     assert command("replay", bag, "--config", config, "--out", tmp_path / "replayed")[0] == 0
     with World(tmp_path, rmw) as world:
         planner = world.outsider("planner", views=rviz_views())
-        graph = world.launch(bag=bag, config=config, rate=0.15, record=tmp_path / "recorded")
+        graph = world.launch(bag=bag, config=config, rate=0.2, record=tmp_path / "recorded")
         assert_clean_end(graph)
     live = planner.on("/vru/objects")
     assert [m["state"] for m in live] == [State.INITIALISING] * 2 + [State.OK] * 18
@@ -214,7 +214,7 @@ def test_a_messy_rig_gives_the_same_live_as_in_replay(tmp_path, config, command)
     assert command("replay", bag, "--config", config, "--out", tmp_path / "replayed")[0] == 0
     with World(tmp_path) as world:
         planner = world.outsider("planner")
-        assert_clean_end(world.launch(bag=bag, config=config, rate=0.15))
+        assert_clean_end(world.launch(bag=bag, config=config, rate=0.2))
     live = planner.on("/vru/objects")
     assert_same_objects(live, tmp_path / "replayed/objects.csv")
     assert {statuses(message)["camera_2"] for message in live} == {SensorStatus.CLOCK_OFF}

@@ -148,6 +148,13 @@ def test_results_are_replaced_only_when_forced_and_the_run_can_start(replay, bag
     assert (tmp_path / "out/notes.txt").read_text() == "mine"
 
 
+def test_force_never_replaces_the_bag_that_is_replayed(command, messages, tmp_path):
+    bag = write_bag(tmp_path / "output", messages)
+    before = (bag / "output.mcap").read_bytes()
+    code, _, errors = command("replay", bag, "--out", bag, "--force")
+    assert (code, "itself" in errors, (bag / "output.mcap").read_bytes()) == (2, True, before)
+
+
 def test_several_bags_get_a_folder_each_and_a_bad_one_stops_no_other(replay, bag, tmp_path):
     code, _, errors = replay(tmp_path / "absent", bag)
     assert (code, "error: absent:" in errors) == (2, True)

@@ -1,5 +1,7 @@
 """The tracking stage on made-up observations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from vru_perception.geometry import rotation_2d
 from vru_perception.limits import MAX_OBJECTS
 from vru_perception.sensors.sets import EgoState, SensorHealth, SensorKind, SetContext
 from vru_perception.settings import TrackingSettings
+from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.stage import TrackingStage
 
 UNKNOWN, PEDESTRIAN, CYCLIST = RoadUserClass
@@ -219,3 +222,12 @@ def test_past_the_limit_the_nearest_are_kept():
     distances = sorted(np.hypot(*each.position_m[:2]) for each in crowd)
     assert last.context.objects_cut == len(crowd) - MAX_OBJECTS
     np.testing.assert_allclose(np.hypot(*last.states[:, :2].T), distances[:MAX_OBJECTS])
+
+
+def test_a_tilted_car_leaves_no_negative_variance_in_a_cameras_sighting():
+    random = np.random.default_rng(0)
+    seen = observations(0, [unranged(*random.uniform(2, 40, 2)) for _ in range(50)])
+    tilted = replace(seen, stretches=seen.stretches + random.normal(0, 0.5, (50, 3)))
+    measured = Measurements.of(tilted, 0.5)
+    assert np.linalg.eigvalsh(measured.jitter_m2).min() > 0
+    assert np.linalg.eigvalsh(measured.bias_m2).min() > 0

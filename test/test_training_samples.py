@@ -15,7 +15,7 @@ from vru_perception.datasets.labels import (
 from vru_perception.detection.boxes import corners, pairwise_iou
 from vru_perception.evaluation.box_metrics import ImageMatches
 from vru_perception.training.detector.assignment import CELLS_PER_PERSON, assign
-from vru_perception.training.detector.images import Picture
+from vru_perception.training.detector.images import Picture, read_image
 from vru_perception.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
 from vru_perception.training.detector.pasting import Cutout, paste
 from vru_perception.training.detector.tiles import cut_tile
@@ -117,3 +117,8 @@ def test_calibration_recovers_the_true_odds_and_leaves_few_boxes_alone():
     assert (fit.slope, fit.offset) == pytest.approx((2, 1), abs=0.15)
     assert 0.3 < fit.min_score < 0.6
     assert calibrate(first(10)) == Calibration()
+
+
+def test_a_twelve_bit_image_is_as_bright_in_training_as_in_the_car(tmp_path):
+    cv2.imwrite(str(tmp_path / "deep.png"), np.full((8, 8, 3), 4095, np.uint16))
+    assert read_image(tmp_path / "deep.png", is_thermal=False).min() == 255

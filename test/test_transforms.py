@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from synthetic_rig import pose
 
+from vru_perception import geometry
 from vru_perception.clock import to_ns
 from vru_perception.geometry import blend, invert, make_pose, transform
 from vru_perception.sensors.transforms import PoseHistory, TransformBuffer
@@ -76,3 +77,22 @@ def test_frames_that_come_and_go_do_not_pile_up():
         buffer.add("odom", f"object_{number}", number, np.eye(4))
     assert buffer.lookup("base_link", "object_0", 0) is None
     assert buffer.lookup("base_link", "object_4999", 4999) is not None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rotations_are_those_of_scipy(seed):
+    random = np.random.default_rng(seed)
+    axes = random.normal(size=(40, 3))
+    angles_rad = np.append(random.uniform(0, np.pi, 36), [0, 1e-9, np.pi - 1e-9, np.pi])
+    for turn_rad in axes / np.linalg.norm(axes, axis=1)[:, None] * angles_rad[:, None]:
+        rotation = Rotation.from_rotvec(turn_rad)
+        matrix, quaternion = rotation.as_matrix(), rotation.as_quat()
+        assert geometry.from_quaternion(*(1.3 * quaternion)) == pytest.approx(matrix)
+        assert abs(geometry.to_quaternion(matrix) @ quaternion) == pytest.approx(1)
+        euler = Rotation.from_euler("xyz", turn_rad).as_matrix()
+        assert geometry.from_roll_pitch_yaw(turn_rad) == pytest.approx(euler)
+        half = geometry.blend(np.eye(4), make_pose(0, matrix), 0.5)[:3, :3]
+        assert half @ half == pytest.approx(matrix, abs=1e-9)
+        points = random.normal(0, 30, (7, 3))
+        moved = geometry.transform(make_pose(turn_rad, matrix), points.astype(np.float32))
+        assert moved == pytest.approx(rotation.apply(points) + turn_rad, abs=1e-4)

@@ -1,11 +1,11 @@
 """Array types. The shape in an annotation lets a flat message field be read back."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 Pose = Annotated[Array, np.float64, (4, 4)]
 Matrix3 = Annotated[Array, np.float64, (3, 3)]

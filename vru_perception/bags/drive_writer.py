@@ -15,6 +15,7 @@ from vru_perception.bags.writer import BagWriter, bag_files
 from vru_perception.classes import RoadUserClass
 from vru_perception.errors import UserError
 from vru_perception.geometry import invert, transform
+from vru_perception.messages.camera_info import camera_info_fields
 from vru_perception.messages.fields import (
     Fields,
     header_fields,
@@ -23,6 +24,7 @@ from vru_perception.messages.fields import (
     xyz_fields,
 )
 from vru_perception.messages.typestore import serialize
+from vru_perception.sensors.camera_model import CameraModel
 
 ODOM_FRAME = "odom"
 BASE_FRAME = "base_link"
@@ -163,16 +165,8 @@ class DriveWriter:
     def _write_camera_info(
         self, name: str, stamp_ns: int, frame_id: str, intrinsics: Array, size_px: tuple[int, int]
     ) -> None:
-        info = {
-            "header": header_fields(stamp_ns, frame_id),
-            "width": size_px[0],
-            "height": size_px[1],
-            "distortion_model": "plumb_bob",
-            "d": np.zeros(5),
-            "k": intrinsics,
-            "r": np.eye(3),
-            "p": np.column_stack([intrinsics, np.zeros(3)]),
-        }
+        model = CameraModel(*size_px, intrinsics, np.zeros(5), fisheye=False)
+        info = camera_info_fields(model, stamp_ns, frame_id)
         self._write(f"/{name}/camera_info", "sensor_msgs/msg/CameraInfo", stamp_ns, info)
 
     def _write(

@@ -51,8 +51,12 @@ class Found:
 
 class PeopleFinder:
     def __init__(self, settings: DetectionSettings) -> None:
-        model = require_model(settings.model, would_use_gpu(settings.provider))
-        self.detector = Detector(model, settings.provider, settings.threads)
+        for on_gpu in (would_use_gpu(settings.provider), False):
+            model = require_model(settings.model, on_gpu)
+            self.detector = Detector(model, settings.provider, settings.threads)
+            # The GPU's runtime may find no GPU, and our float model is then twice as slow as int8.
+            if settings.model or on_gpu == (self.detector.provider != "cpu"):
+                break
         takes_pairs = self.detector.channels == 4
         if settings.pair_fusion == "network" and not takes_pairs:
             raise UserError(

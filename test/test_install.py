@@ -1,0 +1,154 @@
+"""Each way of installing runs the main job outside the checkout, with the shipped models."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib.metadata import packages_distributions
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from conftest import ROOT
+from live_graph import World, needs_ros
+from test_launch import assert_clean_end
+from test_structure import imports
+
+from vru_perception.bags.reader import BagReader
+from vru_perception.simulation.drive import simulate
+
+CORE_TESTS = (
+    "appearance assignment camera_model clouds clusters config detector facing ground images imm "
+    "intent multispectral pixels plan ranging riders second_look tracking transforms visual_tracker"
+)
+WITHOUT_ROS = {
+    name: value
+    for name, value in os.environ.items()
+    if not re.match("PYTHONPATH|LD_LIBRARY_PATH|AMENT_|COLCON_|ROS_|VRU_RUNTIME|PYTEST_", name)
+}
+
+
+def run(*words, cwd, environment=WITHOUT_ROS):
+    done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def copy_source(folder):
+    """What a commit of the working tree would hold."""
+    listed = run("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).split("\0")[:-1]
+    for name in filter(lambda name: os.path.lexists(ROOT / name), listed):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def bag(tmp_path_factory):
+    simulate(folder := tmp_path_factory.mktemp("drive") / "drive", duration_s=0.8)
+    return folder
+
+
+@pytest.fixture
+def pip(tmp_path):
+    """Of a new Python 3.11 environment in `tmp_path`."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    python = next(pyenv.glob("versions/3.11*/bin/python"), shutil.which("python3.11"))
+    if not python:
+        pytest.skip("there is no python3.11")
+    run(python, "-m", "venv", "venv", cwd=tmp_path)
+    return lambda *words, **variables: run(
+        "venv/bin/pip", *words, cwd=tmp_path, environment=WITHOUT_ROS | variables
+    )
+
+
+def versions(pip):
+    return {each["name"]: each["version"] for each in json.loads(pip("list", "--format=json"))}
+
+
+def assert_replays(folder, bag):
+    run("venv/bin/vru-perception", "replay", bag, "--out", "out", cwd=folder)
+    rows = list(csv.DictReader((folder / "out/objects.csv").open()))
+    assert {row["class"] for row in rows} == {"pedestrian", "cyclist"}
+    assert "<canvas" in (folder / "out/report.html").read_text()
+
+
+def test_a_wheel_replays_and_passes_the_core_tests_on_numpy_1_26(pip, bag, tmp_path):
+    source = copy_source(tmp_path / "source")
+    pip("wheel", "--no-deps", source)
+    (source / "test").rename(tmp_path / "test")
+    (source / "pyproject.toml").rename(tmp_path / "pyproject.toml")
+    for folder in ("config", "docs"):
+        (source / folder).rename(tmp_path / folder)
+    shutil.rmtree(source)
+    (wheel,) = tmp_path.glob("*.whl")
+    pip("install", "--no-compile", f"{wheel}[simulate]", "numpy==1.26.*", "pytest", "onnx")
+    installed = versions(pip)
+    assert installed["numpy"].startswith("1.26.")
+    assert [name for name in installed if re.match("onnxruntime|opencv", name)] == [
+        "onnxruntime",
+        "opencv-python-headless",
+    ]
+    assert_replays(tmp_path, bag)
+    run("venv/bin/pytest", "-q", *(f"test/test_{n}.py" for n in CORE_TESTS.split()), cwd=tmp_path)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="PyPI has no GPU runtime for this CPU")
+def test_a_git_url_with_the_gpu_runtime_brings_only_that_one_and_replays(pip, bag, tmp_path):
+    source = copy_source(tmp_path / "source")
+    author = "-c", "user.name=test", "-c", "user.email=test@example.com"
+    for words in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
+        run("git", *words, cwd=source)
+    pip("install", "--no-compile", f"git+{source.as_uri()}", VRU_RUNTIME="gpu")
+    shutil.rmtree(source)
+    assert [name for name in versions(pip) if "onnxruntime" in name] == ["onnxruntime-gpu"]
+    assert_replays(tmp_path, bag)
+    script = (
+        "from vru_perception.detection.finder import *;"
+        "session = PeopleFinder(DetectionSettings()).detector._session;"
+        "print(session.provider, session.path.name)"
+    )
+    chosen = run("venv/bin/python", "-c", script, cwd=tmp_path).splitlines()[-1]
+    assert chosen in ("cpu detector.int8.onnx", "cuda detector.onnx")
+
+
+@needs_ros
+def test_a_fresh_colcon_workspace_launches_without_its_source(bag, tmp_path):
+    source = copy_source(tmp_path / "src/vru_perception")
+    colcon = sys.executable, "-m", "colcon"
+    # Set-up has just built the messages with colcon, so they serve as the underlay.
+    run(*colcon, "build", "--base-paths", "src", cwd=tmp_path, environment=os.environ)
+    shutil.rmtree(source)
+    sourced = "bash", "-c", 'source install/local_setup.bash && exec "$@"', "-"
+    script = "import vru_perception; print(vru_perception.__file__)"
+    used = run(*sourced, sys.executable, "-c", script, cwd=tmp_path, environment=os.environ)
+    assert Path(used).is_relative_to(tmp_path / "install")
+    with World(tmp_path) as world:
+        graph = world.launch(sourced, bag=bag, rate=0.3, record="out")
+        assert str(tmp_path / "install") in " ".join(graph.node("sync").cmdline())
+        assert_clean_end(graph)
+    with BagReader(tmp_path / "out") as recorded:
+        arrays = [message.decode() for message in recorded.messages(["/vru/objects"])]
+    assert {user.classification for each in arrays for user in each.objects} == {1, 2}
+
+
+def test_package_xml_names_every_dependency():
+    text = (ROOT / "package.xml").read_text()
+    ros = {each.text for each in ElementTree.fromstring(text).iter("exec_depend")}
+    pip = re.search(r"install_requires=\[(.*?)\n    \]", (ROOT / "setup.py").read_text(), re.S)[1]
+    pip = {*re.findall(r'"([\w.-]+)>=', pip), "onnxruntime"}
+    by_rosdep = {name.removeprefix("python3-") for name in ros if name.startswith("python3-")}
+    by_rosdep = {{"pil": "pillow", "yaml": "pyyaml"}.get(name, name) for name in by_rosdep}
+    assert by_rosdep | set(re.search(r"From pip[^:]*:(.*?)-->", text, re.S)[1].split()) == pip
+
+    optional = "simulation", "datasets", "evaluation", "training", "cli"
+    used = {parts[0] for layer, _, parts in imports() if layer not in optional}
+    for path in (ROOT / "vru_perception").rglob("*.py"):
+        used |= set(re.findall(r'"(\w+)/msg/', path.read_text()))
+    used -= {*sys.stdlib_module_names, "vru_perception", "autoware_perception_msgs"}
+    providers = packages_distributions() | {"dask": ["distributed"]}
+    names = {n: {p.lower().removesuffix("-gpu") for p in providers.get(n, [])} for n in used - ros}
+    assert [name for name, provided_by in names.items() if not provided_by & pip] == []
