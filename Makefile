@@ -18,7 +18,7 @@ demo: .cache/done/package
 # The live graph needs every core, so its tests come last and alone.
 test:
 	$(MAKE) --no-print-directory --jobs 3 .cache/done/hub_model .cache/done/package lint browser
-	$(IN_ROS) .venv/bin/pytest -m "not needs_ros" --numprocesses 2 --dist loadfile
+	$(IN_ROS) .venv/bin/pytest -m "not needs_ros" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	$(IN_ROS) .venv/bin/pytest -m needs_ros
 
 lint: .cache/done/environment

@@ -4,16 +4,18 @@
 
 The pictures, scans and motion are those of a bag from `import kitti`. Where its scans are cut to
 the camera's view, FULL_SCAN, a KITTI velodyne file, fills in the rest of the circle. The thermal
-image and any further cameras show the same picture.
+image and any further cameras show the same picture. The rig with 200 people is simulated.
 """
 
 import argparse
+from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from crowd import Crowd
 
 from vru_perception.bags.drive_writer import DriveWriter
 from vru_perception.bags.feed import BagFeed
@@ -23,6 +25,8 @@ from vru_perception.clock import SECOND_NS
 from vru_perception.geometry import blend, from_roll_pitch_yaw, invert, make_pose
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
+from vru_perception.simulation.recording import record
+from vru_perception.simulation.story import story_world
 
 PERIOD_NS, POSES_A_SET, THERMAL_PX = SECOND_NS // 10, 5, (640, 512)
 
@@ -42,6 +46,7 @@ RIGS = {
     "six_cameras": Rig(cameras=6),
     "128_beams": Rig(beams=128),
 }
+NAMES = [*RIGS, "200_people"]
 
 
 def fitted(frame, size_px):
@@ -89,15 +94,24 @@ def write(out: Path, rig: Rig, sets: list, filler_m) -> None:
                 writer.write_image("thermal", frame_ns, "thermal", heat_matrix, counts.astype("u2"))
 
 
+def write_crowd(out: Path) -> None:
+    world = replace(story_world(1, night=False, fog=False), people_at=Crowd(1, 200, (8, 55)).at)
+    with DriveWriter(out) as writer:
+        record(writer, world, 2.5)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("bag", "scan", "out"):
         parser.add_argument(argument, type=Path)
-    parser.add_argument("rigs", nargs="*", default=list(RIGS), help=", ".join(RIGS))
+    parser.add_argument("rigs", nargs="*", default=NAMES, help=", ".join(NAMES))
     arguments = parser.parse_args()
     with BagReader(arguments.bag) as bag:
         settings = settings_for_bag(bag, Settings(), {})
         given = list(islice(BagFeed(bag, settings, SyncStage(settings)).sets(), 1, 152))
     filler = np.fromfile(arguments.scan, "<f4").reshape(-1, 4)[:, :3]
     for rig_name in arguments.rigs:
-        write(arguments.out / rig_name, RIGS[rig_name], given, filler)
+        if rig_name == "200_people":
+            write_crowd(arguments.out / rig_name)
+        else:
+            write(arguments.out / rig_name, RIGS[rig_name], given, filler)

@@ -12,6 +12,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 ARCHIVES = Path(os.environ.get("VRU_DATA", ROOT.parent / "shared" / "data"))
 UNPACKED = ROOT / ".cache" / "data"
+# A shell's background job ignores Ctrl-C, and so would every process that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

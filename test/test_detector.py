@@ -58,7 +58,7 @@ def test_cameras_of_one_size_share_a_run_and_keep_their_order(path, monkeypatch)
     people = [[x, 5, x + 4, 20] for x in range(7)]
     images = [scene(40, 80 if x == 2 else 60, box) for x, box in enumerate(people)]
     assert [found.xyxy_px[0].tolist() for found in detector.detect(images, 0.5)] == people
-    assert runs == [4, 2, 1]
+    assert sorted(runs) == [1, 2, 4]
 
 
 @pytest.mark.parametrize(

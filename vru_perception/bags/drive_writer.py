@@ -157,7 +157,8 @@ class DriveWriter:
             self._truth = csv.writer(self._open_files.enter_context(file))
             self._truth.writerow(TRUTH_COLUMNS.split(","))
         centre_in_base_m = transform(invert(odom_from_base), centre_in_odom_m)
-        millimetre_rounded = np.round([*centre_in_odom_m, *centre_in_base_m], 3).tolist()
+        # Adding zero takes the sign off -0.0.
+        millimetre_rounded = (np.round([*centre_in_odom_m, *centre_in_base_m], 3) + 0.0).tolist()
         self._truth.writerow(
             [stamp_ns, object_id, kind.name.lower(), *millimetre_rounded, occlusion]
         )
