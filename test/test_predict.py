@@ -88,3 +88,10 @@ def test_neither_results_nor_the_tracks_are_overwritten(command, tmp_path):
     assert "--force" in command("predict", tracks, "--out", tmp_path / "out.csv")[2]
     assert "itself" in command("predict", tracks, "--out", tracks, "--force")[2]
     assert tracks.read_text() == HEADER + walk()
+
+
+def test_a_spreadsheets_error_is_not_taken_for_a_comment(command, tmp_path):
+    rows = "t,id,class,x,y\n# a, b, c, d, e\n0,1,cyclist,0,0\n#DIV/0!,1,cyclist,1,0\n"
+    (tmp_path / "tracks.csv").write_text(rows)
+    code, _, errors = command("predict", tmp_path / "tracks.csv", "--out", tmp_path / "out.csv")
+    assert (code, "line 4: '#DIV/0!' may be data" in errors) == (2, True)

@@ -32,6 +32,9 @@ def read_rows(path: Path, columns: Sequence[str], parse: Callable[..., Row]) -> 
         try:
             for row in reader:
                 if row and row[0].lstrip().startswith("#"):
+                    # A spreadsheet's error, or an id, may start like a comment.
+                    if len(row) > max(places) and re.match(r"\s*#\w", row[0]):
+                        raise ValueError(f"{row[0][:40]!r} may be data; a comment starts with '# '")
                     continue
                 if len(row) > len(header) and "".join(row[len(header) :]).strip():
                     raise ValueError("there are more cells than the header names")
