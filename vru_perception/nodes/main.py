@@ -12,6 +12,8 @@ from vru_perception.errors import EXIT_USER_ERROR, UserError
 from vru_perception.nodes.run_folder import LAUNCH_PID_VARIABLE, RunFolder
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+# They yield to the stages on which the car depends; the recorder less, as it must lose nothing.
+NICENESS = {"viz": 10, "recorder": 3}
 
 
 def main() -> int:
@@ -20,6 +22,8 @@ def main() -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: stop.append(number))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    # The nodes already run side by side, and OpenCV's idle threads spin.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     name = Path(sys.argv[0]).name.removeprefix("vru_")
     try:
         _run(name, stop)
@@ -51,8 +55,7 @@ def _run(name: str, stop: list[int]) -> None:
         raise UserError(f"ROS cannot start the {name} node: {error}") from error
     # Else each full collection walks every imported object, and stalls a set.
     gc.freeze()
-    if name == "viz":  # It yields to the stages on which the car depends.
-        os.nice(10)
+    os.nice(NICENESS.get(name, 0))
     try:
         # A launch that was killed cannot stop its nodes, so they watch for that themselves.
         while not (stop or node.finished or (launch_pid and os.getppid() != launch_pid)):
