@@ -12,7 +12,7 @@ from vru_perception.sensors.sets import SensorSet
 from vru_perception.viz.preview import make_preview
 
 # Pictures cost a quarter of what detecting does, so a busy computer draws only some sets.
-PREVIEW_GAP_IN_WORK, MAX_PREVIEW_GAP_S = 3, 0.15
+PREVIEW_GAP_IN_WORK, MAX_PREVIEW_GAP_S = 4, 0.45
 
 
 class DetectionNode(StageNode):
