@@ -1,6 +1,6 @@
 """The geometry that the views share, the markers, and the overlay."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from vru_perception.classes import RoadUserClass
 from vru_perception.geometry import invert, transform
 from vru_perception.messages.fields import header_fields, time_fields, xyz_fields
 from vru_perception.messages.topics import MARKERS
-from vru_perception.messages.typestore import serialize
+from vru_perception.messages.typestore import serialize, typestore
 from vru_perception.viz import pictures, style
 from vru_perception.viz.camera_shapes import boxes_in, lines_in
 from vru_perception.viz.car_view import ellipse_outlines_m
@@ -91,11 +91,15 @@ def test_our_bytes_for_markers_are_those_of_rosbags(frame_id):
 
 
 def test_each_array_clears_the_last_and_expires():
-    first, *rest = marker_array_fields(markers("people", [WALKER, RIDER]), 0, "car")["markers"]
+    def sent(markers):
+        cdr = marker_array_cdr(markers, 0, "car")
+        return asdict(typestore().deserialize_cdr(cdr, MARKERS_TYPE))["markers"]
+
+    first, *rest = sent(markers("people", [WALKER, RIDER]))
     assert (first["action"], {marker["action"] for marker in rest}) == (3, {0})
     assert len({marker["id"] for marker in [first, *rest]}) == len(rest) + 1
     assert all(0 < marker["lifetime"]["sec"] <= 2 for marker in rest)
-    assert [marker["action"] for marker in marker_array_fields([], 0, "car")["markers"]] == [3]
+    assert [marker["action"] for marker in sent([])] == [3]
 
 
 def test_a_cyclist_has_wheels_along_its_way_whatever_its_colour():

@@ -1,6 +1,6 @@
 """Rigid transforms as 4x4 matrices. `a_from_b` takes points from frame b into frame a.
 
-SciPy's Rotation is not used here: it takes ten times as long for one pose, and 35 MB in each node.
+SciPy's Rotation is not used here: it is slow for one pose, and costs each node 35 MB.
 """
 
 import math

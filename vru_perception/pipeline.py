@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 from vru_perception.detection.detections import Detections
 from vru_perception.detection.stage import DetectionStage
@@ -30,15 +31,21 @@ class Result:
 class Pipeline:
     """Feed `sync` with sensor messages, and pass each set that it gives to `process`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, load_detector_now: bool = True) -> None:
+        self._settings = settings
         self.sync = SyncStage(settings)
-        self.detection = DetectionStage(settings.detection)
+        if load_detector_now:  # So that a bad model fails before anything is written.
+            _ = self.detection
         self.fusion = FusionStage(settings.vehicle)
         self.tracking = TrackingStage(settings.tracking)
         self.intent = IntentStage(settings.intent, settings.vehicle)
 
+    @cached_property
+    def detection(self) -> DetectionStage:
+        return DetectionStage(self._settings.detection)
+
     def process(self, sensor_set: SensorSet, known: Detections | None = None) -> Result:
-        """`known` saves detecting again what another pipeline has found in the same frames."""
+        """`known` saves detecting again what has been found in these frames."""
         detections = known or self.detection.process(sensor_set)
         observations = self.fusion.process(detections)
         tracks = self.tracking.process(observations)

@@ -1,6 +1,6 @@
 """Labelled images, and readers of the label formats."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -92,9 +92,6 @@ class LabelledImage:
 
 def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
     """Boxes or polygons. `kinds` maps the file's class numbers; others are background."""
-    # By YOLO's custom, an image without a label file shows nobody.
-    if not path.exists():
-        return Labels.of([])
     rows: list[tuple[int, Array]] = []
     outlines = {}
     for number, words in read_lines(path):
@@ -111,6 +108,11 @@ def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
             box = np.concatenate([points.min(axis=0), points.max(axis=0)])
         rows.append((kinds[int(values[0])], box))
     return replace(Labels.of(rows), outlines=outlines, in_pixels=False)
+
+
+def read_users_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:
+    """By YOLO's custom, an image without a label file shows nobody."""
+    return read_yolo(path, kinds) if path.exists() else Labels.of([])
 
 
 def read_kitti(path: Path) -> Labels:
@@ -136,9 +138,9 @@ def read_kitti_table(path: Path, columns: int = 7) -> tuple[Array, Array, Array]
     return np.array(names, str), kinds, np.array(rows, np.float32).reshape(-1, columns)
 
 
-def read_kitti_matrices(path: Path) -> dict[str, Array]:
+def kitti_matrices(lines: Iterable[list[str]]) -> dict[str, Array]:
     """A calibration file's flat matrices, by name. Raises ValueError if one is not numbers."""
-    return {key.rstrip(":"): np.array(rest, float) for _, (key, *rest) in read_lines(path)}
+    return {key.rstrip(":"): np.array(rest, float) for key, *rest in lines}
 
 
 def read_voc(path: Path) -> Labels:

@@ -14,7 +14,7 @@ from vru_perception.datasets.labels import (
     UNKNOWN,
     LabelledImage,
     read_kitti,
-    read_yolo,
+    read_users_yolo,
 )
 from vru_perception.detection.candidates import ClassColumns
 from vru_perception.errors import UserError
@@ -44,7 +44,7 @@ def read_folder(folder: Path, content: Content) -> ImageSet:
 
     def labelled(path: Path) -> LabelledImage:
         label = folder / beside(path, images_name, labels_name).with_suffix(".txt")
-        labels = read_kitti(label) if is_kitti else read_yolo(label, kinds)
+        labels = read_kitti(label) if is_kitti else read_users_yolo(label, kinds)
         twin = folder / beside(path, images_name, "thermal") if content == "pairs" else None
         if twin and not twin.exists():
             raise UserError(f"{folder / path} has no thermal image at {twin}.")

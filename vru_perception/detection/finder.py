@@ -51,12 +51,11 @@ class Found:
 
 class PeopleFinder:
     def __init__(self, settings: DetectionSettings) -> None:
-        for on_gpu in (would_use_gpu(settings.provider), False):
-            model = require_model(settings.model, on_gpu)
-            self.detector = Detector(model, settings.provider, settings.threads)
-            # The GPU's runtime may find no GPU, and our float model is then twice as slow as int8.
-            if settings.model or on_gpu == (self.detector.provider != "cpu"):
-                break
+        model = require_model(settings.model, would_use_gpu(settings.provider))
+        self.detector = Detector(model, settings.provider, settings.threads)
+        # The GPU's runtime may find no GPU, and our float model is then slower than int8.
+        if self.detector.provider == "cpu" and model != (for_cpu := require_model(settings.model)):
+            self.detector = Detector(for_cpu, "cpu", settings.threads)
         takes_pairs = self.detector.channels == 4
         if settings.pair_fusion == "network" and not takes_pairs:
             raise UserError(

@@ -96,7 +96,7 @@ def _kitti_truth(path: Path) -> Callable[[int, int], dict[str, Truth]]:
 
 
 def _yolo_truth(path: Path, kinds: Mapping[int, int]) -> Callable[[int, int], dict[str, Truth]]:
-    given = labels.read_yolo(path, kinds)
+    given = labels.read_users_yolo(path, kinds)
     return partial(_in_pixels, given, tells_riders=labels.UNKNOWN not in kinds.values())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from vru_perception.arrays import Array
-from vru_perception.datasets.labels import IGNORED, read_kitti_matrices, read_kitti_table
+from vru_perception.datasets.labels import IGNORED, kitti_matrices, read_kitti_table, read_lines
 from vru_perception.errors import UserError
 from vru_perception.geometry import invert, transform
 from vru_perception.sensors.camera_model import CameraModel
@@ -57,7 +57,7 @@ def read_frames(folder: Path) -> Iterator[LabelledScan]:
 
 
 def _read_frame(folder: Path, name: str) -> LabelledScan:
-    values = read_kitti_matrices(folder / "calib" / f"{name}.txt")
+    values = kitti_matrices(words for _, words in read_lines(folder / "calib" / f"{name}.txt"))
     projection = values["P2"].reshape(3, 4)
     labels_from_lidar = np.eye(4)
     labels_from_lidar[:3] = values["R0_rect"].reshape(3, 3) @ values["Tr_velo_to_cam"].reshape(3, 4)

@@ -8,7 +8,7 @@ import numpy as np
 from vru_perception.arrays import Array
 from vru_perception.bags.kitti_raw import IMU_HEIGHT_M, Oxts, odom_from_base
 from vru_perception.classes import RoadUserClass
-from vru_perception.datasets.labels import read_kitti_matrices
+from vru_perception.datasets.labels import kitti_matrices
 from vru_perception.errors import UserError
 from vru_perception.geometry import invert, make_pose, transform
 from vru_perception.sensors.camera_model import CameraModel
@@ -65,7 +65,7 @@ def read_drive(folder: Path, number: int) -> Drive:
         folder / "training" / part / f"{name}.txt" for part in ("calib", "oxts", "label_02")
     )
     try:
-        values = read_kitti_matrices(calibration)
+        values = kitti_matrices(_lines(calibration))
         projection, reference_from_raw = values["P2"].reshape(3, 4), np.eye(4)
         reference_from_raw[:3, :3] = values["R_rect"].reshape(3, 3)
         raw_from_lidar, lidar_from_imu = (

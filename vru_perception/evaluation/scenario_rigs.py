@@ -70,7 +70,8 @@ class Rigs:
 class _Rig:
     def __init__(self, world: World, settings: Settings, sensors: Sensors) -> None:
         self._world, self._settings = world, rig_settings(settings, sensors)
-        self.pipeline = Pipeline(self._settings)
+        # Most rigs never detect for themselves.
+        self.pipeline = Pipeline(self._settings, load_detector_now=False)
         self._sync = self.pipeline.sync
         # Gives the cameras their intrinsics.
         connect_inputs(self._settings, self._sync)

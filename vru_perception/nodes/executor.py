@@ -1,7 +1,7 @@
 """Runs one node's subscriptions, timers and services, on one thread.
 
 rclpy's SingleThreadedExecutor spends a millisecond on each message, which in sync is a quarter of
-a core. Its EventsExecutor can deadlock with Fast DDS, and starves timers in a node that is behind.
+a core. Its EventsExecutor can hang under this load, and starves timers in a node that is behind.
 """
 
 import time

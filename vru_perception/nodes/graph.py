@@ -166,6 +166,11 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
             topics |= {name: topics[name] or topic for name, topic in DEFAULT_TOPICS.items()}
         settings = with_topics(settings, topics)
     require_files(settings)
+    if settings.intent.crosswalks_file:
+        # Only then, since SciPy would stay in the launch's memory.
+        from vru_perception.intent.crosswalks import Crosswalks
+
+        Crosswalks(user_path(settings.intent.crosswalks_file))
     if record:
         BagWriter(record)  # Refuses a bag that exists, and writes nothing until it is entered.
     simulated = settings.use_sim_time or _flag(arguments, "use_sim_time") or bag is not None

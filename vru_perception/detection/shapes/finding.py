@@ -17,10 +17,8 @@ SAME_LONG_BODY_M = 0.8
 
 
 def find_shapes(lidar: LidarClusters, classifier: ClusterClassifier | None = None) -> ClusterShapes:
-    shapes, classifier = (
-        describe_peaks(lidar, find_peaks(lidar)),
-        classifier or shipped_classifier(),
-    )
+    classifier = classifier or shipped_classifier()
+    shapes = describe_peaks(lidar, find_peaks(lidar))
     probabilities = classifier.probabilities(shapes.features).astype(np.float64)
     likeness = 1 - probabilities[:, RoadUserClass.UNKNOWN]
     riding = probabilities[:, RoadUserClass.CYCLIST] / likeness.clip(MIN_LIKENESS)
