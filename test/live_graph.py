@@ -29,11 +29,11 @@ def launch_command():
     return [sys.executable, "-m", "vru_perception.cli", "launch"]
 
 
-def wait_until(condition, what, patience_s=PATIENCE_S):
+def wait_until(condition, what, patience_s=PATIENCE_S, pause_s=0.02):
     give_up_s = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < give_up_s, f"never happened: {what() if callable(what) else what}"
-        time.sleep(0.02)
+        time.sleep(pause_s)
     return result
 
 

@@ -132,6 +132,16 @@ def test_ctrl_c_leaves_no_traceback_and_no_process(tmp_path, bag, config, moment
             assert recorded.topics["/vru/objects"].count >= 3
 
 
+@pytest.mark.parametrize("count", [2, 7])
+def test_ctrl_c_at_the_moment_that_a_node_is_spawned(tmp_path, bag, config, count):
+    with World(tmp_path) as world:
+        graph = world.launch(bag=bag, config=config, loop="true", record=tmp_path / "out.mcap")
+        children = Path(f"/proc/{graph.process.pid}/task/{graph.process.pid}/children")
+        wait_until(lambda: len(children.read_text().split()) >= count, "the nodes", pause_s=0)
+        os.killpg(graph.process.pid, signal.SIGINT)
+        assert_clean_end(graph)
+
+
 def test_nodes_end_by_themselves_when_the_launch_is_killed(tmp_path, config):
     with World(tmp_path) as world:
         graph = world.launch(config=config)

@@ -27,6 +27,7 @@ from vru_perception.messages.topics import AUTOWARE_OBJECTS
 from vru_perception.nodes.autoware_package import require_autoware_messages
 from vru_perception.nodes.dds_profile import node_profile
 from vru_perception.nodes.run_folder import FOLDER_VARIABLE, LAUNCH_PID_VARIABLE, RunFolder
+from vru_perception.nodes.shielded_node import ShieldedNode
 from vru_perception.nodes.supervisor import Supervisor
 from vru_perception.paths import user_path
 from vru_perception.settings import Settings
@@ -38,8 +39,6 @@ DEFAULT_TOPICS = {
     "thermal": "/thermal/image_raw",
     "lidar": "/lidar/points",
 }
-# Held until the node has its handlers, so that Ctrl-C during start-up leaves no traceback.
-BLOCK_SIGNALS = "env --block-signal=INT,TERM,HUP"
 
 
 def start_graph(context: Any) -> list[Any]:
@@ -69,14 +68,13 @@ def start_graph(context: Any) -> list[Any]:
     of_launch = {FOLDER_VARIABLE: str(folder.path), LAUNCH_PID_VARIABLE: str(os.getpid())}
 
     def node(name: str, *words: str) -> list[Any]:
-        action = Node(
+        action = ShieldedNode(
             package=PACKAGE,
             executable=f"vru_{name}",
             exec_name=name,
             arguments=list(words),
             parameters=[parameters],
             ros_arguments=ros_arguments,
-            prefix=BLOCK_SIGNALS,
             additional_env=environment
             | of_launch
             | node_profile(name, len(settings.sensors), folder.path),
