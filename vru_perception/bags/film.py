@@ -33,19 +33,18 @@ def make_film(recording: Path, vehicle: VehicleSettings, video: Path, picture: P
             if tension >= best:
                 tensest, best = sheet, tension
     if tensest is None:
-        raise UserError(f"The graph published nothing on {OBJECTS_TOPIC}.")
+        raise UserError(f"The graph published nothing on {OBJECTS_TOPIC}, or drew none of it.")
     picture.write_bytes(cv2.imencode(picture.suffix, tensest)[1].tobytes())
 
 
 def _sheets(bag: BagReader, vehicle: VehicleSettings) -> Iterator[tuple[Any, Array]]:
     overlay_topics = [topic for topic in bag.topics if topic.endswith("/overlay/compressed")]
     overlays = {topic: np.zeros((2, 2, 3), np.uint8) for topic in overlay_topics}
-    points_m = np.zeros((0, 3), np.float32)
     for messages in _by_stamp(bag, [OBJECTS_TOPIC, topics.CLOUD, *overlay_topics]):
         overlays |= {t: decode_image(messages[t]) for t in overlay_topics if t in messages}
-        if cloud := messages.get(topics.CLOUD):
-            points_m = decode_cloud(cloud)[0]
-        if objects := messages.get(OBJECTS_TOPIC):
+        # A busy computer draws only some sets, and each of those has a cloud, even if empty.
+        if OBJECTS_TOPIC in messages and topics.CLOUD in messages:
+            objects, points_m = messages[OBJECTS_TOPIC], decode_cloud(messages[topics.CLOUD])[0]
             yield objects, pictures.draw_sheet(list(overlays.values()), objects, points_m, vehicle)
 
 
