@@ -95,6 +95,28 @@ def test_output_goes_on_within_a_period_and_the_deadline(three_seconds, lost):
     assert np.diff([left for left, _ in sets]).max() <= 0.1 + 0.05 + 0.011
 
 
+@pytest.mark.parametrize(
+    ("lidar_hz", "camera_hz", "set_hz"),
+    [(10, 30, 10), (10, 60, 10), (20, 60, 20), (5, 30, 10), (10, 25, 12.5), (10, 15, 15)],
+)
+def test_a_fast_camera_that_stands_in_keeps_near_the_lidars_pace(lidar_hz, camera_hz, set_hz):
+    rig = Rig(rates={"lidar": lidar_hz, "camera": camera_hz}, beams=8)
+    messages = without(rig.messages(3), "lidar", start=1, end=2.15)
+    timed_sets = synced(messages, ["lidar", "camera"])
+    outage = [(left, s) for left, s in timed_sets if 1.35 < left < 2.15]
+    stamps_s = np.array([seconds(s) for _, s in outage])
+    np.testing.assert_allclose(np.diff(stamps_s), 1 / set_hz, atol=1e-6)
+    assert (np.array([left for left, _ in outage]) - stamps_s).max() < 0.04
+    camera = [health(s, "camera") for left, s in timed_sets if left < 3]
+    assert {(each.status, each.dropped_count) for each in camera} == {(SensorStatus.OK, 0)}
+    assert [s for left, s in timed_sets if left < 3][-1].scans
+
+
+def test_a_rig_of_one_fast_camera_uses_every_frame():
+    sets = synced(Rig(rates={"camera": 30}).messages(1), ["camera"])
+    assert sum(len(s.frames) for _, s in sets) == 30
+
+
 def test_a_sensor_that_never_starts_costs_no_frame(three_seconds):
     sets = [s for _, s in synced(without(three_seconds, "lidar"), ALL) if s.frames]
     assert [len(sensor_set.frames) for sensor_set in sets] == [2] * 30

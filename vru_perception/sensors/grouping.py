@@ -1,13 +1,14 @@
 """Groups frames by stamp, with a deadline, so that a dead sensor never stalls the rest.
 
 The first sensor that is alive sets the pace: each of its frames anchors one set, and every other
-sensor adds its nearest frame.
+sensor adds its nearest frame. A faster sensor that stands in for the first keeps near its rate.
 """
 
 from collections.abc import Callable, Mapping
+from math import inf
 
 from vru_perception.clock import Now, to_ns
-from vru_perception.sensors.streams import RawFrame, Stream
+from vru_perception.sensors.streams import ASSUMED_PERIOD_NS, RawFrame, Stream
 from vru_perception.sensors.timeline import Timeline
 from vru_perception.settings import SyncSettings
 
@@ -100,9 +101,15 @@ class Grouper:
         )
 
     def _anchor(self, pacer: Stream) -> RawFrame | None:
+        earliest_ns = -inf
         if self._last_anchor_ns is not None:
             pacer.drop_before(self._last_anchor_ns + 1)
-        return pacer.waiting[0] if pacer.waiting else None
+            if pacer is not (first := next(iter(self._streams.values()))):
+                # Else a lost LiDAR would treble the load. A frame is passed over only if the next
+                # is in time, give or take a quarter of a period.
+                pace_ns = min(first.period_ns, ASSUMED_PERIOD_NS)
+                earliest_ns = self._last_anchor_ns + pace_ns - pacer.period_ns * 3 // 4
+        return next((frame for frame in pacer.waiting if frame.stamp_ns >= earliest_ns), None)
 
     def _nearest(self, stream: Stream, stamp_ns: int, reach_ns: int) -> RawFrame | None:
         near = [
