@@ -122,7 +122,8 @@ def test_ctrl_c_leaves_no_traceback_and_no_process(tmp_path, bag, config, moment
         planner = world.outsider("planner") if moment == "running" else None
         graph = world.launch(bag=bag, config=config, loop="true", record=tmp_path / "out.mcap")
         planner.next_objects(count=5) if planner else graph.node("viz")
-        folder = Path(graph.node("sync").environ()["VRU_RUN_FOLDER"])
+        # A process's environment reads as empty in the middle of an exec.
+        folder = Path(wait_until(graph.node("sync").environ, "an environment")["VRU_RUN_FOLDER"])
         os.killpg(graph.process.pid, signal.SIGINT)
         assert_clean_end(graph)
     assert not folder.exists()
