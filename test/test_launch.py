@@ -2,7 +2,9 @@
 
 import csv
 import os
+import re
 import signal
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -141,6 +143,25 @@ def test_ctrl_c_at_the_moment_that_a_node_is_spawned(tmp_path, bag, config, coun
         wait_until(lambda: len(children.read_text().split()) >= count, "the nodes", pause_s=0)
         os.killpg(graph.process.pid, signal.SIGINT)
         assert_clean_end(graph)
+
+
+def test_a_process_launched_beside_our_nodes_still_hears_signals(tmp_path):
+    script = """
+from launch import LaunchDescription, LaunchService
+from launch.actions import ExecuteProcess
+from vru_perception.nodes.shielded_node import ShieldedNode
+
+words = ["SigBlk", "/proc/self/status"]
+before, after = (ExecuteProcess(cmd=["grep", *words], name=n, output="screen") for n in "ab")
+ours = ShieldedNode(executable="/bin/sh", arguments=["-c", "exit"], output="screen")
+service = LaunchService()
+service.include_launch_description(LaunchDescription([before, ours, after]))
+raise SystemExit(service.run())
+"""
+    with World(tmp_path) as world:
+        launch = world.start(sys.executable, "-c", script)
+        assert_clean_end(launch)
+    assert [int(mask, 16) for mask in re.findall(r"SigBlk:\s+(\w+)", launch.text)] == [0, 0]
 
 
 def test_nodes_end_by_themselves_when_the_launch_is_killed(tmp_path, config):
