@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 import signal
 import tarfile
 from contextlib import suppress
@@ -12,6 +13,11 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 ARCHIVES = Path(os.environ.get("VRU_DATA", ROOT.parent / "shared" / "data"))
 UNPACKED = ROOT / ".cache" / "data"
+WITHOUT_ROS = {
+    name: value
+    for name, value in os.environ.items()
+    if not re.match("PYTHONPATH|LD_LIBRARY_PATH|AMENT_|COLCON_|ROS_|VRU_RUNTIME|PYTEST_", name)
+}
 # A shell's background job ignores Ctrl-C, and so would every process that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, WITHOUT_ROS
 from live_graph import World, needs_ros
 from test_launch import assert_clean_end
 from test_structure import imports
@@ -24,11 +24,6 @@ CORE_TESTS = (
     "appearance assignment camera_model clouds clusters config detector facing ground images imm "
     "intent multispectral pixels plan ranging riders second_look tracking transforms visual_tracker"
 )
-WITHOUT_ROS = {
-    name: value
-    for name, value in os.environ.items()
-    if not re.match("PYTHONPATH|LD_LIBRARY_PATH|AMENT_|COLCON_|ROS_|VRU_RUNTIME|PYTEST_", name)
-}
 
 
 def run(*words, cwd, environment=WITHOUT_ROS):

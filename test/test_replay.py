@@ -11,6 +11,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from conftest import WITHOUT_ROS
 from live_graph import wait_until
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
@@ -126,7 +127,8 @@ def test_replay_needs_no_ros_or_dask_and_gives_the_same_bytes_again(
 ):
     replay(bag)
     words = "replay", bag, "--model", blob_model, "--out", tmp_path / "again"
-    again = in_new_process(*words, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    # The rest of the environment stays, since it may choose the BLAS kernels and so the last bits.
+    again = in_new_process(*words, env=WITHOUT_ROS | {"PYTHONPROFILEIMPORTTIME": "1"})
     imports = again.communicate()[1]
     assert again.returncode == 0, imports[-2000:]
     assert (" numpy\n" in imports, " dask\n" in imports) == (True, False)
