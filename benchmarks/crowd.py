@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.geometry import invert, transform
-from vru_perception.simulation.figures import random_outfit
-from vru_perception.simulation.meshes import placement
-from vru_perception.simulation.people import BODY_REACH_M, Activity, Person
-from vru_perception.simulation.pinhole import Pinhole
-from vru_perception.simulation.raycast import IndexedMesh, Scene
-from vru_perception.simulation.street import ground_height_m
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import invert, transform
+from vru_perception.lab.simulation.figures import random_outfit
+from vru_perception.lab.simulation.meshes import placement
+from vru_perception.lab.simulation.people import BODY_REACH_M, Activity, Person
+from vru_perception.lab.simulation.pinhole import Pinhole
+from vru_perception.lab.simulation.raycast import IndexedMesh, Scene
+from vru_perception.lab.simulation.street import ground_height_m
 
 SPEEDS_MPS = {Activity.STANDING: 0.0, Activity.WALKING: 1.3, Activity.CYCLING: 4.0}
 # From one pavement to the other.

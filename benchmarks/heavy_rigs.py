@@ -21,12 +21,12 @@ from vru_perception.bags.drive_writer import DriveWriter
 from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
-from vru_perception.clock import SECOND_NS
-from vru_perception.geometry import blend, from_roll_pitch_yaw, invert, make_pose
+from vru_perception.base.clock import SECOND_NS
+from vru_perception.base.geometry import blend, from_roll_pitch_yaw, invert, make_pose
+from vru_perception.lab.simulation.recording import record
+from vru_perception.lab.simulation.story import story_world
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
-from vru_perception.simulation.recording import record
-from vru_perception.simulation.story import story_world
 
 PERIOD_NS, POSES_A_SET, THERMAL_PX = SECOND_NS // 10, 5, (640, 512)
 

@@ -6,10 +6,10 @@ from statistics import median
 
 import numpy as np
 
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.clock import to_ns
 from vru_perception.cli.table import format_table
-from vru_perception.clock import to_ns
-from vru_perception.detection.finder import PeopleFinder, ScaledImage
+from vru_perception.detection.camera.finder import PeopleFinder, ScaledImage
 from vru_perception.fusion.observations import Observations, Sighting
 from vru_perception.intent.stage import IntentStage
 from vru_perception.sensors.sets import EgoState, SensorHealth, SensorKind, SensorStatus, SetContext

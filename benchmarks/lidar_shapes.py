@@ -7,14 +7,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from street_scans import put, scan_of
 
+from vru_perception.base.scores import reweighed
 from vru_perception.cli.table import format_table
-from vru_perception.detection.clusters import find_clusters
-from vru_perception.detection.shapes.finding import find_shapes
+from vru_perception.detection.lidar.clusters import find_clusters
+from vru_perception.detection.lidar.shapes import find_shapes
 from vru_perception.fusion.cluster_sightings import SHAPE_ONLY_SCORE, STREET_ODDS
-from vru_perception.fusion.evidence import reweighed
+from vru_perception.lab.simulation.bodies import BODIES
+from vru_perception.lab.simulation.clutter import CLUTTER
 from vru_perception.settings import TrackingSettings
-from vru_perception.simulation.bodies import BODIES
-from vru_perception.simulation.clutter import CLUTTER
 
 PLACES_M = np.array([(8, -5), (11, -3), (14, -0.5), (10, 2), (12, 5.5), (7, 5.5)])
 SCANS, BEAMS = 5, (16, 32, 64)

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.camera.finder import PeopleFinder
+from vru_perception.detection.camera.posing import PoseStep
 from vru_perception.detection.detections import CameraBoxes
-from vru_perception.detection.finder import PeopleFinder
-from vru_perception.detection.posing import PoseStep
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.sets import (
     CameraFrame,

@@ -22,14 +22,14 @@ from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
 from vru_perception.bags.writer import BagWriter
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.geometry import invert
 from vru_perception.config import from_parameters
-from vru_perception.geometry import invert
 from vru_perception.messages.topics import MARKERS
 from vru_perception.sensors.stage import SyncStage
+from vru_perception.tools.report.report import Report
 from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_cdr
 from vru_perception.viz.markers import markers_of
-from vru_perception.viz.report.report import Report
 
 RATE_HZ, SPEED_MPS, PEOPLE, SPACING_M = 10, 7.0, 8, 5.0
 

@@ -14,20 +14,20 @@ from vru_perception.bags.drive_writer import DriveWriter
 from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
+from vru_perception.base.clock import to_ns
+from vru_perception.base.paths import user_path
+from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.cli.table import format_table
-from vru_perception.clock import to_ns
 from vru_perception.config import from_parameters
-from vru_perception.detection.detections import STRONG_SCORE
 from vru_perception.detection.stage import DetectionStage
-from vru_perception.evaluation.detection import HEIGHT_EDGES_PX, Tally
-from vru_perception.evaluation.detection_sets import Truth
-from vru_perception.paths import user_path
+from vru_perception.lab.evaluation.detection import HEIGHT_EDGES_PX, Tally
+from vru_perception.lab.evaluation.detection_sets import Truth
+from vru_perception.lab.simulation import rig
+from vru_perception.lab.simulation.meshes import placement
+from vru_perception.lab.simulation.raycast import IndexedMesh
+from vru_perception.lab.simulation.street import build_street
+from vru_perception.lab.simulation.world import START_NS
 from vru_perception.sensors.stage import SyncStage
-from vru_perception.simulation import rig
-from vru_perception.simulation.meshes import placement
-from vru_perception.simulation.raycast import IndexedMesh
-from vru_perception.simulation.street import build_street
-from vru_perception.simulation.world import START_NS
 
 WIDTHS_PX = (3840, 1920)
 # A third of a 4K frame's rows, since sky and bonnet would only take time to render.

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from crowd import Crowd, boxes_of, scene_with
 
-from vru_perception.paths import user_path
-from vru_perception.simulation import rig
-from vru_perception.simulation.meshes import placement
-from vru_perception.simulation.raycast import IndexedMesh
-from vru_perception.simulation.street import BLOCK_M, build_street
+from vru_perception.base.paths import user_path
+from vru_perception.lab.simulation import rig
+from vru_perception.lab.simulation.meshes import placement
+from vru_perception.lab.simulation.raycast import IndexedMesh
+from vru_perception.lab.simulation.street import BLOCK_M, build_street
 
 PAIRS = 120
 

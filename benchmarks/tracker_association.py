@@ -33,12 +33,12 @@ from stonesoup.types.state import GaussianState, TaggedWeightedGaussianState
 from stonesoup.types.track import Track
 from stonesoup.updater.kalman import KalmanUpdater
 
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.cli.table import format_table
-from vru_perception.detection.detections import STRONG_SCORE
-from vru_perception.evaluation.kitti_tracking import Outlines, calibrated, observe
-from vru_perception.evaluation.kitti_tracking_data import read_detections, read_drive
-from vru_perception.evaluation.kitti_tracking_scores import score
+from vru_perception.lab.evaluation.kitti_tracking import Outlines, calibrated, observe
+from vru_perception.lab.evaluation.kitti_tracking_data import read_detections, read_drive
+from vru_perception.lab.evaluation.kitti_tracking_scores import score
 from vru_perception.settings import TrackingSettings
 from vru_perception.tracking.stage import TrackingStage
 from vru_perception.tracking.tracks import Tracks

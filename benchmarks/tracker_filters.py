@@ -27,15 +27,15 @@ from stonesoup.types.state import GaussianState, ParticleState
 from stonesoup.updater.kalman import KalmanUpdater
 from stonesoup.updater.particle import ParticleUpdater
 
+from vru_perception.base.geometry import transform
 from vru_perception.cli.table import format_table
-from vru_perception.evaluation.kitti_tracking_data import (
+from vru_perception.lab.evaluation.kitti_tracking_data import (
     CLASS_NAMES,
     PERIOD_S,
     TUNING_SEQUENCES,
     read_drive,
 )
-from vru_perception.evaluation.kitti_tracking_scores import VELOCITY_FRAMES
-from vru_perception.geometry import transform
+from vru_perception.lab.evaluation.kitti_tracking_scores import VELOCITY_FRAMES
 from vru_perception.tracking import imm
 from vru_perception.tracking.life import NEW_SPEED_STD_MPS
 

@@ -16,11 +16,11 @@ import numpy as np
 from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
+from vru_perception.base.geometry import invert, transform
 from vru_perception.cli.table import format_table
-from vru_perception.detection import appearance, visual_tracker
 from vru_perception.detection.boxes import pairwise_iou
+from vru_perception.detection.camera import appearance, visual_tracker
 from vru_perception.fusion.merging import body_outlines_px
-from vru_perception.geometry import invert, transform
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 

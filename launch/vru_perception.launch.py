@@ -4,7 +4,7 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from vru_perception.messages.topics import AUTOWARE_OBJECTS
-from vru_perception.nodes.graph import start_graph
+from vru_perception.nodes.launching.graph import start_graph
 
 ARGUMENTS = {
     "config": ("", "the YAML file of settings"),

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
-from vru_perception.detection.model_info import METADATA_KEY, DynamicSize, ModelInfo
+from vru_perception.detection.runtime.model_info import METADATA_KEY, DynamicSize, ModelInfo
 
 BLOB_SCORE = 0.9
 BLOB_INFO = ModelInfo(
@@ -107,3 +107,10 @@ def write_blob_model(path, ballast=0, size=BLOB_INFO.size, batch_size="N"):
     graph = graph.replace("H, W", sides).replace("[N,", f"[{batch_size},")
     info = BLOB_INFO.model_copy(update={"size": size})
     return write_model(path, graph, constants, {METADATA_KEY: info.model_dump_json()})
+
+
+def street(width=320, height=240, lefts=(0.25,)):
+    image = np.tile(np.linspace(90, 130, width).astype(np.uint8), (height, 1))
+    for left in lefts:
+        image[height // 4 : height // 2, int(left * width) : int((left + 0.05) * width)] = 255
+    return image

@@ -186,3 +186,10 @@ def write_config(folder, model):
     path = folder / "my rig.yaml"
     path.write_text(f"detection:\n  model: {model}\n  threads: 1\n")
     return path
+
+
+def assert_clean_end(graph):
+    assert graph.finish() == 0, graph.text
+    assert "Traceback" not in graph.text
+    assert "process has died" not in graph.text
+    assert graph.family() == []

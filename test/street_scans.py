@@ -3,10 +3,14 @@
 import numpy as np
 from synthetic_rig import pinhole, pose
 
+from vru_perception.base.geometry import BODY_FROM_OPTICAL, invert, transform
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.detections import CameraBoxes, Detections
 from vru_perception.detection.stage import survey
-from vru_perception.geometry import BODY_FROM_OPTICAL, invert, transform
+from vru_perception.lab.simulation.bodies import PLAIN
+from vru_perception.lab.simulation.meshes import box, join, placement
+from vru_perception.lab.simulation.raycast import IndexedMesh
+from vru_perception.lab.simulation.scans import beam_directions, ranges_to
 from vru_perception.sensors.sets import (
     CameraView,
     EgoState,
@@ -15,10 +19,6 @@ from vru_perception.sensors.sets import (
     SensorKind,
     SetContext,
 )
-from vru_perception.simulation.bodies import PLAIN
-from vru_perception.simulation.meshes import box, join, placement
-from vru_perception.simulation.raycast import IndexedMesh
-from vru_perception.simulation.scans import beam_directions, ranges_to
 
 LIDAR_M = np.array([0.0, 0.0, 1.8])
 ROAD = box((-99, 99), (-99, 99), (-1, 0), PLAIN)

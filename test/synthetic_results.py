@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from synthetic_rig import START_NS, TOPICS, Rig, pose
 
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.geometry import rotation_2d, transform
 from vru_perception.config import from_parameters
-from vru_perception.geometry import rotation_2d, transform
 from vru_perception.intent.scene import HeadDirection, MotionState, Path, RoadUser, Scene, State
 from vru_perception.messages.outputs import OBJECTS_TYPE, scene_fields
 from vru_perception.messages.typestore import build

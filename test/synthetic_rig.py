@@ -14,8 +14,8 @@ from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
 from vru_perception.bags.writer import BagWriter
+from vru_perception.base.geometry import BODY_FROM_OPTICAL, invert, make_pose, transform
 from vru_perception.config import from_parameters
-from vru_perception.geometry import BODY_FROM_OPTICAL, invert, make_pose, transform
 from vru_perception.messages.camera_info import camera_info_fields
 from vru_perception.messages.clouds import cloud_fields
 from vru_perception.messages.fields import header_fields, pose_fields, transform_fields

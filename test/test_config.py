@@ -5,6 +5,7 @@ from conftest import ROOT
 from pydantic import BaseModel
 
 from vru_perception import settings as declarations
+from vru_perception.base.errors import UserError
 from vru_perception.config import (
     from_parameters,
     load_settings,
@@ -12,7 +13,6 @@ from vru_perception.config import (
     with_topics,
     write_config,
 )
-from vru_perception.errors import UserError
 from vru_perception.settings import Settings
 
 CLEAN = """\

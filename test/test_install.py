@@ -13,12 +13,11 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT, WITHOUT_ROS
-from live_graph import World, needs_ros
-from test_launch import assert_clean_end
+from live_graph import World, assert_clean_end, needs_ros
 from test_structure import imports
 
 from vru_perception.bags.reader import BagReader
-from vru_perception.simulation.drive import simulate
+from vru_perception.lab.simulation.drive import simulate
 
 CORE_TESTS = (
     "appearance assignment camera_model clouds clusters config detector facing ground images imm "
@@ -88,7 +87,8 @@ def test_a_wheel_replays_and_passes_the_core_tests_on_numpy_1_26(pip, bag, tmp_p
         "opencv-python-headless",
     ]
     assert_replays(tmp_path, bag)
-    run("venv/bin/pytest", "-q", *(f"test/test_{n}.py" for n in CORE_TESTS.split()), cwd=tmp_path)
+    files = [next(tmp_path.glob(f"test/**/test_{name}.py")) for name in CORE_TESTS.split()]
+    run("venv/bin/pytest", "-q", *files, cwd=tmp_path)
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="PyPI has no GPU runtime for this CPU")
@@ -102,7 +102,7 @@ def test_a_git_url_with_the_gpu_runtime_brings_only_that_one_and_replays(pip, ba
     assert [name for name in versions(pip) if "onnxruntime" in name] == ["onnxruntime-gpu"]
     assert_replays(tmp_path, bag)
     script = (
-        "from vru_perception.detection.finder import *;"
+        "from vru_perception.detection.camera.finder import *;"
         "session = PeopleFinder(DetectionSettings()).detector._session;"
         "print(session.provider, session.path.name)"
     )
@@ -139,7 +139,7 @@ def test_package_xml_names_every_dependency():
     by_rosdep = {{"pil": "pillow", "yaml": "pyyaml"}.get(name, name) for name in by_rosdep}
     assert by_rosdep | set(re.search(r"From pip[^:]*:(.*?)-->", text, re.S)[1].split()) == pip
 
-    optional = "simulation", "datasets", "evaluation", "training", "cli"
+    optional = "lab", "cli"
     used = {parts[0] for layer, _, parts in imports() if layer not in optional}
     for path in (ROOT / "vru_perception").rglob("*.py"):
         used |= set(re.findall(r'"(\w+)/msg/', path.read_text()))

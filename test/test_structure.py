@@ -12,7 +12,7 @@ from synthetic_rig import Rig, write_bag
 from vru_perception.bags.feed import BagFeed
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.config import from_parameters
 from vru_perception.intent.scene import HeadDirection, MotionState, State
 from vru_perception.messages.stages import read_stage, stage_fields, stage_type_name
@@ -23,8 +23,8 @@ from vru_perception.tracking.stage import TrackingStage
 
 # Each may import only those before it.
 LAYERS = (
-    "sensors detection fusion tracking intent pipeline messages viz bags nodes simulation "
-    "datasets evaluation training cli"
+    "base settings config sensors detection fusion tracking intent pipeline messages viz bags "
+    "nodes tools lab cli"
 )
 ROS = {
     "rclpy",
@@ -117,7 +117,7 @@ def test_rclpy_and_rosbags_agree_on_the_bytes_of_our_messages(records):
     from rclpy.serialization import deserialize_message, serialize_message
     from rosidl_runtime_py.utilities import get_message
 
-    from vru_perception.nodes.ros_messages import build
+    from vru_perception.nodes.runtime.ros_messages import build
 
     for record in records:
         type_name = stage_type_name(type(record))

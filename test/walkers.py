@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from synthetic_rig import pose
 
-from vru_perception.clock import to_ns
+from vru_perception.base.clock import to_ns
 from vru_perception.intent.stage import IntentStage
 from vru_perception.sensors.sets import (
     EgoState,

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from vru_perception.errors import UserError
-from vru_perception.paths import require_model, user_path
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import require_model, user_path
 from vru_perception.settings import SensorSettings, Settings
 
 MAX_CONFIG_BYTES = 256 * 1024

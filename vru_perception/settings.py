@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from vru_perception.limits import MAX_SENSORS
+from vru_perception.base.limits import MAX_SENSORS
 
 
 def _refuse_bool(value: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Reading, writing, importing, checking and replaying bags."""
+"""Reading and writing bags."""

@@ -18,7 +18,7 @@ from rosbags.typesys.msg import normalize_msgtype
 from rosbags.typesys.store import Typestore
 
 from vru_perception.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Channel, decompress
-from vru_perception.errors import BadDataError
+from vru_perception.base.errors import BadDataError
 from vru_perception.messages.typestore import deserialize, typestore
 
 _TYPE_NAME = re.compile(r"\w+(/\w+){1,2}")

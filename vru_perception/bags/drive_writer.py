@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 from numpy.typing import ArrayLike
 
-from vru_perception.arrays import Array
-from vru_perception.bags.outputs import claim_outputs
 from vru_perception.bags.writer import BagWriter, bag_files
-from vru_perception.classes import RoadUserClass
-from vru_perception.errors import UserError
-from vru_perception.geometry import invert, transform
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.errors import UserError
+from vru_perception.base.files import claim_outputs
+from vru_perception.base.geometry import invert, transform
 from vru_perception.messages.camera_info import camera_info_fields
 from vru_perception.messages.fields import (
     Fields,

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from vru_perception.bags.reader import BagReader
-from vru_perception.clock import Now, to_ns
-from vru_perception.errors import BadDataError, CalibrationError
+from vru_perception.base.clock import Now, to_ns
+from vru_perception.base.errors import BadDataError, CalibrationError
 from vru_perception.messages.inputs import Input, connect_inputs
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.sensors.stage import SyncStage

@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 import yaml
 
 from vru_perception.bags.writer import METADATA_NAME
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
 
 _STORAGE_NAME = re.compile(
     r"(?P<stem>[^.].*?)(_(?P<part>\d+))?\.(mcap|db3|bag(\.active)?)(\.zstd)?"

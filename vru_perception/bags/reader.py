@@ -26,7 +26,7 @@ from vru_perception.bags.storage import (
 from vru_perception.bags.storage_mcap import McapStorage
 from vru_perception.bags.storage_ros1 import Ros1Storage
 from vru_perception.bags.storage_sqlite import SqliteStorage
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
 
 # More than this would bury the first, which is the one that matters.
 MAX_PROBLEMS = 20

@@ -17,7 +17,7 @@ from vru_perception.bags.storage import (
     Report,
     decompress,
 )
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
 
 # A record's header holds a few numbers and a topic name.
 _MAX_HEADER_BYTES = 2**16

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vru_perception.bags.storage import Block, Channel, Contents, Record, Report
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
 
 _LAST_ROW = 2**63 - 1
 # Over damage the step grows by a sixteenth, so a lost tail is crossed in under 1,000 tries.

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from vru_perception.bags.reader import BagReader
+from vru_perception.base.errors import BadDataError, UserError
 from vru_perception.config import SENSOR_ARGUMENTS, from_parameters, with_parameters, with_topics
-from vru_perception.errors import BadDataError, UserError
 from vru_perception.messages.inputs import (
     CAMERA_INFO,
     CLOUD,

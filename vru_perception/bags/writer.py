@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 import yaml
 
 from vru_perception.bags.mcap_writer import McapWriter
-from vru_perception.errors import BadDataError, UserError
+from vru_perception.base.errors import BadDataError, UserError
 from vru_perception.messages.typestore import typestore
 
 METADATA_NAME = "metadata.yaml"

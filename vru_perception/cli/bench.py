@@ -11,16 +11,16 @@ from typing import Any
 
 from vru_perception.bags.feed import require_calibration
 from vru_perception.bags.reader import BagReader
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import user_path
 from vru_perception.cli.rig_arguments import (
     add_rig_arguments,
     rig_settings,
 )
 from vru_perception.cli.table import format_table
-from vru_perception.errors import UserError
-from vru_perception.evaluation.speed.comparison import OPEN3D_SETTINGS_M, compare
-from vru_perception.evaluation.speed.peers import find_peers
-from vru_perception.evaluation.speed.stages import measure_stages
-from vru_perception.paths import user_path
+from vru_perception.lab.speed.comparison import OPEN3D_SETTINGS_M, compare
+from vru_perception.lab.speed.peers import find_peers
+from vru_perception.lab.speed.stages import measure_stages
 
 MAX_LIVE_S = 3600
 STAGE_COLUMNS = {
@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     if pythons:
         figures |= compare(arguments.bag, settings, arguments.sets, pythons)
     if arguments.live:
-        from vru_perception.evaluation.speed.live import measure_live
+        from vru_perception.lab.speed.live import measure_live
 
         figures["live"] = measure_live(arguments.bag, settings, arguments.live)
     if arguments.json:

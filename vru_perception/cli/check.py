@@ -7,16 +7,16 @@ from pathlib import Path
 
 import cv2
 
-from vru_perception.bags.check import Findings, check_bag
-from vru_perception.bags.outputs import claim_outputs
 from vru_perception.bags.reader import BagReader
+from vru_perception.base.clock import SECOND_NS
+from vru_perception.base.files import claim_outputs
+from vru_perception.base.paths import user_path
 from vru_perception.cli.rig_arguments import add_rig_arguments, rig_settings
 from vru_perception.cli.table import format_table
-from vru_perception.clock import SECOND_NS
 from vru_perception.config import with_parameters, write_config
-from vru_perception.paths import user_path
 from vru_perception.sensors.sets import SensorStatus
 from vru_perception.settings import Settings
+from vru_perception.tools.check import Findings, check_bag
 
 EXIT_UNUSABLE_SENSOR = 1
 

@@ -5,12 +5,12 @@ import signal
 import time
 from pathlib import Path
 
-from vru_perception.bags.film import make_film
 from vru_perception.bags.reader import BagReader
+from vru_perception.base.paths import user_path
 from vru_perception.cli.launch import launch_graph
 from vru_perception.config import load_settings
-from vru_perception.nodes.isolation import isolate_dds
-from vru_perception.paths import user_path
+from vru_perception.nodes.launching.isolation import isolate_dds
+from vru_perception.tools.film import make_film
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
         # A bag that cannot be opened is named before ROS starts to talk.
         BagReader(bag).__exit__()
     else:
-        from vru_perception.simulation.drive import simulate
+        from vru_perception.lab.simulation.drive import simulate
 
         simulate(bag)
     isolate_dds()

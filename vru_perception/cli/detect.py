@@ -6,15 +6,15 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from vru_perception.bags.image_files import FilePair, ImageFile, images_in, pair_files, read_image
-from vru_perception.bags.outputs import claim_outputs
-from vru_perception.bags.tables import Table, as_text
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.errors import EXIT_USER_ERROR, BadDataError, UserError
+from vru_perception.base.files import claim_outputs
+from vru_perception.base.paths import user_path
 from vru_perception.cli.detector_arguments import add_detector_arguments, detector_settings
 from vru_perception.detection.boxes import Boxes
-from vru_perception.detection.finder import LOWEST_SCORE, PeopleFinder
-from vru_perception.errors import EXIT_USER_ERROR, BadDataError, UserError
-from vru_perception.paths import user_path
+from vru_perception.detection.camera.finder import LOWEST_SCORE, PeopleFinder
+from vru_perception.tools.image_files import FilePair, ImageFile, images_in, pair_files, read_image
+from vru_perception.tools.replay.tables import Table, as_text
 
 COLUMNS = "image,class,score,x1,y1,x2,y2"
 

@@ -6,7 +6,7 @@ import math
 from importlib import import_module
 from typing import Any
 
-# Each module in cli/benchmarks has add_arguments(parser), evaluate(arguments), which gives a dict
+# Each module in cli/evaluations has add_arguments(parser), evaluate(arguments), which gives a dict
 # of figures, and describe(figures), which gives them as text.
 BENCHMARKS = {
     "detection": "boxes against labelled images: AP and miss rate",
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command = benchmarks.add_parser(name, help=summary, description=summary)
         command.add_argument("--json", action="store_true", help="print one line of JSON")
         if name in words:
-            module = import_module(f"vru_perception.cli.benchmarks.{name.replace('-', '_')}")
+            module = import_module(f"vru_perception.cli.evaluations.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(benchmark=module)
 

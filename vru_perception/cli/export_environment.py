@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
 
 EXPORT_MODULES = ("torch", "transformers", "onnx")
 

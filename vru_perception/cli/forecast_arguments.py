@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
+from vru_perception.base.paths import user_path
 from vru_perception.cli.table import format_table
 from vru_perception.intent.forecast import SHIPPED_PATH_MODEL
-from vru_perception.paths import user_path
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from vru_perception.bags.kitti import import_kitti
-from vru_perception.paths import user_path
+from vru_perception.base.paths import user_path
+from vru_perception.tools.importing.kitti import import_kitti
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

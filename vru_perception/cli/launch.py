@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

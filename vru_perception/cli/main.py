@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from vru_perception.errors import EXIT_USER_ERROR, UserError
+from vru_perception.base.errors import EXIT_USER_ERROR, UserError
 
 EXIT_INTERRUPTED = 130
 

@@ -2,9 +2,9 @@
 
 import argparse
 
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import DEFAULT_HUB_MODEL, exported_model_path, user_path
 from vru_perception.cli.export_environment import require_export_environment
-from vru_perception.errors import UserError
-from vru_perception.paths import DEFAULT_HUB_MODEL, exported_model_path, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = [f"--out={out}", *["--force"] * arguments.force, *["--fp16"] * arguments.fp16]
     require_export_environment(["models", "export", *options, "--", name])
 
-    from vru_perception.training.export import export_hub_model
+    from vru_perception.lab.training.export import export_hub_model
 
     print(f"Exporting {name} ...", flush=True)
     info = export_hub_model(name, out, arguments.fp16)

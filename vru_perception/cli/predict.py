@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from vru_perception.bags.outputs import claim_outputs
-from vru_perception.bags.tables import Table, as_text
-from vru_perception.datasets.track_files import motion_at_ends, read_tracks
-from vru_perception.errors import UserError
+from vru_perception.base.errors import UserError
+from vru_perception.base.files import claim_outputs
+from vru_perception.base.paths import user_path
 from vru_perception.intent.forecast import Forecast, Forecaster, forecast_times_s
 from vru_perception.intent.motion import HISTORY_STEP_S
-from vru_perception.paths import user_path
+from vru_perception.lab.datasets.track_files import motion_at_ends, read_tracks
+from vru_perception.tools.replay.tables import Table, as_text
 
 COLUMNS = "id,mode,weight,horizon_s,x,y,var_x,cov_xy,var_y"
 MAX_HORIZON_S = 10.0

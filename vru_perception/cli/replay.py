@@ -6,19 +6,19 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from vru_perception.bags.fleet import plan_jobs, replay_fleet
 from vru_perception.bags.reader import BagReader
-from vru_perception.bags.replay import VIDEO, replay
+from vru_perception.base.errors import EXIT_USER_ERROR, UserError
+from vru_perception.base.paths import user_path
 from vru_perception.cli.rig_arguments import (
     add_rig_arguments,
     given_settings,
     given_topics,
     rig_settings,
 )
-from vru_perception.errors import EXIT_USER_ERROR, UserError
-from vru_perception.paths import user_path
-from vru_perception.viz.report.outcome import Outcome
-from vru_perception.viz.report.summary import SUMMARY, Drive
+from vru_perception.tools.fleet.run import plan_jobs, replay_fleet
+from vru_perception.tools.replay.run import VIDEO, replay
+from vru_perception.tools.report.outcome import Outcome
+from vru_perception.tools.report.summary import SUMMARY, Drive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

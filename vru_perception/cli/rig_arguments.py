@@ -4,8 +4,8 @@ import argparse
 
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
+from vru_perception.base.paths import user_path
 from vru_perception.config import SENSOR_ARGUMENTS, TOPIC_ARGUMENTS, load_settings, with_parameters
-from vru_perception.paths import user_path
 from vru_perception.settings import Settings
 
 

@@ -3,10 +3,10 @@
 import argparse
 from typing import get_args
 
-from vru_perception.errors import UserError
-from vru_perception.paths import user_path
-from vru_perception.simulation.drive import DEFAULT_DURATION_S, simulate, simulate_run
-from vru_perception.simulation.scenario import SHIPPED, Light, Run, Twin, load_scenario
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import user_path
+from vru_perception.lab.simulation.drive import DEFAULT_DURATION_S, simulate, simulate_run
+from vru_perception.lab.simulation.scenario import SHIPPED, Light, Run, Twin, load_scenario
 
 DEFAULT_SPEED_KMH = 40.0
 

@@ -5,14 +5,19 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import (
+    DEFAULT_HUB_MODEL,
+    SHIPPED_MODELS,
+    exported_model_path,
+    user_path,
+)
 from vru_perception.cli import train_clusters, train_intent, train_pose
 from vru_perception.cli.export_environment import require_export_environment
-from vru_perception.datasets.image_set import ImageSet
-from vru_perception.datasets.user_folders import Content, read_folder
-from vru_perception.errors import UserError
-from vru_perception.paths import DEFAULT_HUB_MODEL, SHIPPED_MODELS, exported_model_path, user_path
-from vru_perception.training.detector import public_sets
-from vru_perception.training.detector.outputs import Outputs
+from vru_perception.lab.datasets.image_set import ImageSet
+from vru_perception.lab.datasets.user_folders import Content, read_folder
+from vru_perception.lab.training.detector import public_sets
+from vru_perception.lab.training.detector.outputs import Outputs
 
 SHIPPED_WEIGHTS = SHIPPED_MODELS / "detector.safetensors"
 # In place of a file: the hub's backbone, and nothing learnt from our training sets.
@@ -74,8 +79,8 @@ def run(arguments: argparse.Namespace) -> None:
             f"--public needs a teacher; run `vru-perception models export {DEFAULT_HUB_MODEL}`."
         )
 
-    from vru_perception.training.detector import recipe
-    from vru_perception.training.detector.weights import starting_network
+    from vru_perception.lab.training.detector import recipe
+    from vru_perception.lab.training.detector.weights import starting_network
 
     network = starting_network(weights, arguments.fusion)
     outputs.prepare(arguments.resume)

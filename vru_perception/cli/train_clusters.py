@@ -5,11 +5,11 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from vru_perception.bags.outputs import claim_outputs
+from vru_perception.base.errors import UserError
+from vru_perception.base.files import claim_outputs
+from vru_perception.base.paths import user_path
 from vru_perception.cli.table import format_table
-from vru_perception.errors import UserError
-from vru_perception.evaluation.kitti_object import read_frames
-from vru_perception.paths import user_path
+from vru_perception.lab.evaluation.kitti_object import read_frames
 
 THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
 
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"Training needs {' and '.join(missing)}: "
             "run `pip install '.[train-clusters]'` in the vru_perception source folder."
         )
-    from vru_perception.training import clusters_fit as fitting
+    from vru_perception.lab.training.clusters import fit as fitting
 
     if not arguments.force:
         claim_outputs([arguments.out], force=False)

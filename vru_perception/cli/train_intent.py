@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.bags.outputs import claim_outputs
+from vru_perception.base.files import claim_outputs
+from vru_perception.base.paths import user_path
 from vru_perception.cli.export_environment import require_export_environment
-from vru_perception.datasets.jaad import read_jaad
-from vru_perception.paths import user_path
-from vru_perception.training import road_crossing
+from vru_perception.lab.datasets.jaad import read_jaad
+from vru_perception.lab.training import road_crossing
 
 
 def add_commands(models: Any) -> None:
@@ -27,7 +27,7 @@ def add_commands(models: Any) -> None:
 def _train_paths(arguments: argparse.Namespace) -> None:
     _check_output(arguments)
     require_export_environment(arguments.words)
-    from vru_perception.training.paths.recipe import train_shipped
+    from vru_perception.lab.training.paths.recipe import train_shipped
 
     train_shipped(arguments.data, arguments.out)
     print(f"Wrote {arguments.out}.")

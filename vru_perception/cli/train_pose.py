@@ -2,11 +2,11 @@
 
 import argparse
 
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import SHIPPED_MODELS, user_path
 from vru_perception.cli.export_environment import require_export_environment
-from vru_perception.errors import UserError
-from vru_perception.paths import SHIPPED_MODELS, user_path
-from vru_perception.training.pose.outputs import PoseOutputs
-from vru_perception.training.pose.people import read_people
+from vru_perception.lab.training.pose.outputs import PoseOutputs
+from vru_perception.lab.training.pose.people import read_people
 
 MAX_STEPS = 10_000_000
 
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     require_export_environment(arguments.words)
     sets = read_people(arguments.public)
 
-    from vru_perception.training.pose import recipe
+    from vru_perception.lab.training.pose import recipe
 
     network = recipe.first_network(SHIPPED_MODELS / "detector.safetensors")
     outputs.prepare(arguments.resume)

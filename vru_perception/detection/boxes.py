@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from vru_perception.arrays import Array, Classes, Floats32, PixelBoxes
+from vru_perception.base.arrays import Array, Classes, Floats32, PixelBoxes
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """What the detection stage passes on. Each class has the fields of the message of the same name."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
 
 import numpy as np
 
-from vru_perception.arrays import (
-    Array,
+from vru_perception.base.arrays import (
+    APPEARANCE_SIZE,
+    Appearances,
     Floats,
     Floats32,
     Keypoints,
@@ -15,14 +15,8 @@ from vru_perception.arrays import (
     Points,
     Vectors3,
 )
-from vru_perception.detection import appearance
 from vru_perception.detection.boxes import Boxes
 from vru_perception.sensors.sets import CameraView, SetContext
-
-# The detector's working threshold, as the detection stage scales it.
-STRONG_SCORE = 0.5
-
-Appearances = Annotated[Array, np.float32, (-1, appearance.SIZE)]
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class CameraBoxes:
     fused_with: str = ""
     # A row for each box, or none.
     appearances: Appearances = field(
-        default_factory=lambda: np.zeros((0, appearance.SIZE), np.float32)
+        default_factory=lambda: np.zeros((0, APPEARANCE_SIZE), np.float32)
     )
     postures: list[BoxPosture] = field(default_factory=list)
 

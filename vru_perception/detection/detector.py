@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import BadDataError
 from vru_perception.detection.boxes import Boxes
-from vru_perception.detection.candidates import ClassColumns, road_users
-from vru_perception.detection.formats.model_format import refusal
-from vru_perception.detection.formats.recognise import recognise
-from vru_perception.detection.input_size import HeightWidth, Placement, place, prepare
-from vru_perception.detection.model_info import FixedSize
-from vru_perception.detection.session import Provider, Session, Shape, ShapeRange
-from vru_perception.errors import BadDataError
+from vru_perception.detection.camera.candidates import ClassColumns, road_users
+from vru_perception.detection.runtime.formats.model_format import refusal
+from vru_perception.detection.runtime.formats.recognise import recognise
+from vru_perception.detection.runtime.input_size import HeightWidth, Placement, place, prepare
+from vru_perception.detection.runtime.model_info import FixedSize
+from vru_perception.detection.runtime.session import Provider, Session, Shape, ShapeRange
 
 # Enough for a ring of cameras in a run or two, while memory stays bounded however many there are.
 MAX_BATCH = 4

@@ -7,24 +7,23 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.clock import to_ns
-from vru_perception.detection.appearance import describe
+from vru_perception.base.clock import to_ns
+from vru_perception.base.errors import BadDataError
+from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
-from vru_perception.detection.carrying import BoxCarrier
-from vru_perception.detection.clusters import find_clusters
+from vru_perception.detection.camera.appearance import describe
+from vru_perception.detection.camera.carrying import BoxCarrier
+from vru_perception.detection.camera.finder import PeopleFinder, ScaledImage
+from vru_perception.detection.camera.posing import PoseStep
+from vru_perception.detection.camera.second_look import SecondLook
 from vru_perception.detection.detections import (
-    STRONG_SCORE,
     CameraBoxes,
     ClusterShapes,
     Detections,
     LidarClusters,
 )
-from vru_perception.detection.finder import PeopleFinder, ScaledImage
-from vru_perception.detection.multispectral import HINT_SCORE
-from vru_perception.detection.posing import PoseStep
-from vru_perception.detection.second_look import SecondLook
-from vru_perception.detection.shapes.finding import find_shapes
-from vru_perception.errors import BadDataError
+from vru_perception.detection.lidar.clusters import find_clusters
+from vru_perception.detection.lidar.shapes import find_shapes
 from vru_perception.sensors.sets import CameraFrame, LidarScan, SensorSet, SensorStatus, SetContext
 from vru_perception.settings import DetectionSettings
 

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 from vru_perception.detection.detections import ClusterShapes
 from vru_perception.fusion.camera_ranging import BoxRays
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 
 ADULT_M, ADULT_SPREAD = 1.73, 0.07
 # Children, wheelchair users, and whoever sits or stoops.

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.scores import reweighed
+from vru_perception.base.trunks import MIN_RETURNS, SAME_BODY_M
 from vru_perception.detection.boxes import Boxes, pairwise_iou
 from vru_perception.detection.detections import CameraBoxes, LidarClusters
-from vru_perception.detection.shapes.trunks import MIN_RETURNS, SAME_BODY_M
 from vru_perception.fusion.camera_ranging import BoxRays, range_by_camera
-from vru_perception.fusion.evidence import reweighed
 from vru_perception.fusion.lidar_ranging import Ranged, range_by_lidar
 from vru_perception.fusion.observations import Sighting
 from vru_perception.sensors.sets import SetContext

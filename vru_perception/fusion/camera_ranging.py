@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.geometry import invert
 from vru_perception.detection.detections import CameraBoxes
 from vru_perception.fusion import body_sizes
 from vru_perception.fusion.body_sizes import about, normal
-from vru_perception.geometry import invert
 
 EDGE_PX = 2.0
 MAX_RANGE_M = 200.0

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.geometry import invert, transform
+from vru_perception.base.scores import reweighed
+from vru_perception.base.trunks import SAME_BODY_M
 from vru_perception.detection.detections import ClusterShapes, Detections, LidarClusters
-from vru_perception.detection.shapes.trunks import SAME_BODY_M
-from vru_perception.fusion.evidence import reweighed
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.observations import Sighting
-from vru_perception.geometry import invert, transform
 from vru_perception.sensors.sets import CameraView
 
 # Shape alone is never proof: some posts and bushes share it.

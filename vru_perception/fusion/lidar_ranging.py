@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes, LidarClusters
-from vru_perception.detection.shapes.trunks import (
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import invert, transform
+from vru_perception.base.scores import STRONG_SCORE
+from vru_perception.base.trunks import (
     LYING_HEIGHT_M,
     TRUNK_FROM_HEIGHT,
     TRUNK_REACH_M,
     body_centres,
 )
+from vru_perception.detection.detections import CameraBoxes, LidarClusters
 from vru_perception.fusion import body_sizes
 from vru_perception.fusion.camera_ranging import BoxRays
-from vru_perception.geometry import invert, transform
 
 # How far along the line of sight the returns of one person, bicycle included, may lie.
 BODY_REACH_M = 0.9

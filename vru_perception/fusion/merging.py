@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.assignment import best_pairs, match_positions
+from vru_perception.base.arrays import Array
+from vru_perception.base.assignment import best_pairs, match_positions
+from vru_perception.base.geometry import invert, transform
+from vru_perception.base.scores import combine_scores, reweighed
 from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.detection.multispectral import combine_scores
 from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE, odds_if_unboxed
-from vru_perception.fusion.evidence import reweighed
 from vru_perception.fusion.observations import Sighting
-from vru_perception.geometry import invert, transform
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.sets import CameraView
 

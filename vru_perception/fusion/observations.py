@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from vru_perception.arrays import (
+from vru_perception.base.arrays import (
+    APPEARANCE_SIZE,
+    Appearances,
     Array,
     Classes,
     Floats,
@@ -17,9 +19,7 @@ from vru_perception.arrays import (
     Vectors3,
     Vectors4,
 )
-from vru_perception.classes import RoadUserClass
-from vru_perception.detection import appearance
-from vru_perception.detection.detections import Appearances
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.sensors.sets import SetContext
 
 # Length and width of a typical one; a single view does not measure them.
@@ -57,7 +57,7 @@ class Sighting:
     # How far the position would move if the person were 1 m taller, if it rests on their height.
     stretch: Array = field(default_factory=lambda: np.zeros(3))
     box_px: Array | None = None
-    appearance: Array = field(default_factory=lambda: np.zeros(appearance.SIZE, np.float32))
+    appearance: Array = field(default_factory=lambda: np.zeros(APPEARANCE_SIZE, np.float32))
     posture: Posture | None = None
     outline: Array = field(default_factory=lambda: _NO_BOX)
 
@@ -95,7 +95,7 @@ class Observations:
             np.reshape([s.outline for s in sightings], (-1, 4)),
             np.reshape([s.stretch for s in sightings], (-1, 3)),
             np.array(boxes_px, np.float32).reshape(-1, 4),
-            np.array([s.appearance for s in sightings], np.float32).reshape(-1, appearance.SIZE),
+            np.array([s.appearance for s in sightings], np.float32).reshape(-1, APPEARANCE_SIZE),
             [
                 replace(s.posture, observation_row=row)
                 for row, s in enumerate(sightings)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
+from vru_perception.base.facing import turned, wrapped
 from vru_perception.detection.detections import CameraBoxes
-from vru_perception.facing import turned, wrapped
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.observations import Posture
 

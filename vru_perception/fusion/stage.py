@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from vru_perception.base.geometry import transform
+from vru_perception.base.ground_plane import plane_near_car
+from vru_perception.base.limits import MAX_OBJECTS
 from vru_perception.detection.detections import CameraBoxes, Detections
-from vru_perception.detection.ground import plane_near_car
 from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
@@ -14,8 +16,6 @@ from vru_perception.fusion.cluster_sightings import place_clusters
 from vru_perception.fusion.merging import lower_if_watched, merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
 from vru_perception.fusion.postures import postures_by_box
-from vru_perception.geometry import transform
-from vru_perception.limits import MAX_OBJECTS
 from vru_perception.sensors.sets import SensorKind, SetContext
 from vru_perception.settings import VehicleSettings
 

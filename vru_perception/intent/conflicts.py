@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 from vru_perception.intent.corridor import Corridor
 from vru_perception.intent.features import turned_covariances
 from vru_perception.intent.forecast import Forecast

@@ -6,10 +6,9 @@ It follows the plan if there is one, and otherwise holds its steering.
 import cv2
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.geometry import rotation_2d
-from vru_perception.sensors import plan
-from vru_perception.sensors.sets import EgoState
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import rotation_2d
+from vru_perception.sensors.sets import PLAN_STEP_M, EgoState
 from vru_perception.settings import IntentSettings, VehicleSettings
 
 # Under this the sign of the speed and the curvature are odometry noise.
@@ -106,7 +105,7 @@ class Corridor:
     def _on_plan(self, travels_m: Array) -> tuple[Array, Array]:
         """From where the car is, easing onto the plan, and straight on from its end."""
         plan_m = self._plan_m @ [1, 1j]
-        marks_m = plan.STEP_M * np.arange(len(plan_m))
+        marks_m = PLAN_STEP_M * np.arange(len(plan_m))
         plan_m = plan_m - plan_m[0] * (1 - marks_m / REJOIN_M).clip(min=0)
         headings_rad = np.unwrap(np.angle(np.gradient(plan_m) * self._direction))
         yaws_rad = np.interp(travels_m, marks_m, headings_rad)

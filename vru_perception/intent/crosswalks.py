@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from vru_perception.arrays import Array
-from vru_perception.csv_rows import finite_number, read_rows
-from vru_perception.errors import UserError
+from vru_perception.base.arrays import Array
+from vru_perception.base.csv_rows import finite_number, read_rows
+from vru_perception.base.errors import UserError
 
 # Someone within two steps of a crosswalk may be waiting at it.
 WAITING_REACH_M = 2.0

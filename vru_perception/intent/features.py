@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 from vru_perception.intent.motion import NEIGHBOUR_REACH_M, Motion
 
 # Under these sizes the model sees a difference in proportion, and above them its logarithm.

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.detection.session import Session
-from vru_perception.errors import UserError
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import SHIPPED_MODELS
+from vru_perception.detection.runtime.session import Session
 from vru_perception.intent.features import headings, model_inputs, spread_terms, turned_covariances
 from vru_perception.intent.motion import Motion
-from vru_perception.paths import SHIPPED_MODELS
 
 SHIPPED_PATH_MODEL = SHIPPED_MODELS / "paths.onnx"
 STEP_S = 0.2

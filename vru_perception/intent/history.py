@@ -4,8 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import SECOND_NS
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import SECOND_NS
 from vru_perception.intent.motion import HISTORY_STEP_S, HISTORY_STEPS, Motion, nearest_neighbours
 from vru_perception.tracking.tracks import Tracks
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 
 HISTORY_STEP_S = 0.1
 # One second. The filter's state sums up what came before.

@@ -11,9 +11,9 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from vru_perception.arrays import Array
-from vru_perception.errors import UserError
-from vru_perception.paths import SHIPPED_MODELS
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import UserError
+from vru_perception.base.paths import SHIPPED_MODELS
 
 SHIPPED_ROAD_CROSSING_MODEL = SHIPPED_MODELS / "road_crossing.npz"
 WINDOW_S = 0.5

@@ -6,8 +6,8 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.sensors.sets import SetContext
 
 

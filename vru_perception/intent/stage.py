@@ -6,10 +6,11 @@ from math import isnan, nan
 import numpy as np
 from scipy.special import expit
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
-from vru_perception.clock import to_ns
-from vru_perception.geometry import invert, transform
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.clock import to_ns
+from vru_perception.base.geometry import invert, transform
+from vru_perception.base.paths import user_path
 from vru_perception.intent import road_crossing
 from vru_perception.intent.conflicts import find_conflicts
 from vru_perception.intent.corridor import Corridor
@@ -25,7 +26,6 @@ from vru_perception.intent.history import History
 from vru_perception.intent.posture import posture_fields
 from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene, State
 from vru_perception.intent.warning import Warnings
-from vru_perception.paths import user_path
 from vru_perception.sensors.sets import SensorStatus
 from vru_perception.settings import IntentSettings, VehicleSettings
 from vru_perception.tracking.tracks import Tracks

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 from vru_perception.intent.conflicts import Conflicts
 
 # Most people who walk up to a road stop at its edge, and show it only in their last steps. So a

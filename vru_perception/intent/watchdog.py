@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-from vru_perception.clock import SECOND_NS, Heartbeat, to_ns
+from vru_perception.base.clock import SECOND_NS, Heartbeat, to_ns
 from vru_perception.intent.scene import Scene, State
 from vru_perception.sensors.sets import EgoState, SensorHealth, SensorKind, SetContext
 from vru_perception.settings import Settings

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
-from vru_perception.clock import to_ns
-from vru_perception.errors import UserError
-from vru_perception.geometry import invert, rotation_2d, transform, yaw_of
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.clock import to_ns
+from vru_perception.base.errors import UserError
+from vru_perception.base.geometry import invert, rotation_2d, transform, yaw_of
 from vru_perception.intent.scene import State
 from vru_perception.messages.fields import (
     Fields,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.errors import BadDataError
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import BadDataError
 
 
 def strided_view(

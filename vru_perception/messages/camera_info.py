@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array, Pose
-from vru_perception.errors import CalibrationError
-from vru_perception.geometry import invert
+from vru_perception.base.arrays import Array, Pose
+from vru_perception.base.errors import CalibrationError
+from vru_perception.base.geometry import invert
 from vru_perception.messages.fields import Fields, header_fields
 from vru_perception.sensors.camera_model import CameraModel
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array, Points
-from vru_perception.errors import BadDataError
-from vru_perception.limits import MAX_CLOUD_POINTS
+from vru_perception.base.arrays import Array, Points
+from vru_perception.base.errors import BadDataError
+from vru_perception.base.limits import MAX_CLOUD_POINTS
 from vru_perception.messages.buffers import as_bytes, ordered, strided_view
 from vru_perception.messages.fields import Fields, header_fields, read_time
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.errors import BadDataError
-from vru_perception.geometry import from_quaternion, make_pose, to_quaternion
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import BadDataError
+from vru_perception.base.geometry import from_quaternion, make_pose, to_quaternion
 
 Fields = dict[str, Any]
 

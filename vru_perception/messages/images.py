@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from vru_perception.arrays import Array
-from vru_perception.errors import BadDataError
-from vru_perception.limits import MAX_IMAGE_PIXELS
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import BadDataError
+from vru_perception.base.limits import MAX_IMAGE_PIXELS
 from vru_perception.messages.buffers import as_bytes, ordered, strided_view
 from vru_perception.messages.fields import Fields, header_fields
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import Now
-from vru_perception.errors import BadDataError
-from vru_perception.limits import MAX_PLAN_POSES
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import Now
+from vru_perception.base.errors import BadDataError
+from vru_perception.base.limits import MAX_PLAN_POSES
 from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.messages.clouds import decode_cloud
 from vru_perception.messages.fields import read_pose, read_time

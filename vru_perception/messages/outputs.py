@@ -5,9 +5,10 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
-from vru_perception.detection.detections import STRONG_SCORE, CameraBoxes
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.scores import STRONG_SCORE
+from vru_perception.detection.detections import CameraBoxes
 from vru_perception.fusion.observations import Observations
 from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene
 from vru_perception.messages.fields import (

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 from vru_perception.messages.fields import Fields
 from vru_perception.messages.images import decode_image, image_fields
 

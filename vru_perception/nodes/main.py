@@ -1,4 +1,4 @@
-"""The entry point of every node. The executable `vru_sync` runs `nodes.sync`, and so on."""
+"""The entry point of every node. The executable `vru_sync` runs `shells.sync`, and so on."""
 
 import gc
 import os
@@ -8,8 +8,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from vru_perception.errors import EXIT_USER_ERROR, UserError
-from vru_perception.nodes.run_folder import LAUNCH_PID_VARIABLE, RunFolder
+from vru_perception.base.errors import EXIT_USER_ERROR, UserError
+from vru_perception.nodes.runtime.run_folder import LAUNCH_PID_VARIABLE, RunFolder
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 # They yield to the stages on which the car depends; the recorder less, as it must lose nothing.
@@ -44,7 +44,9 @@ def _run(name: str, stop: list[int]) -> None:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    node_class = getattr(import_module(f"vru_perception.nodes.{name}"), f"{name.title()}Node")
+    node_class = getattr(
+        import_module(f"vru_perception.nodes.shells.{name}"), f"{name.title()}Node"
+    )
     launch_pid = int(os.environ.get(LAUNCH_PID_VARIABLE, 0))
     if stop:
         return

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vru_perception.arrays import Array, Floats, Matrix3
+from vru_perception.base.arrays import Array, Floats, Matrix3
 
 Coefficients = tuple[float, ...]
 

@@ -5,9 +5,9 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import SECOND_NS, to_ns
-from vru_perception.geometry import invert, yaw_of
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import SECOND_NS, to_ns
+from vru_perception.base.geometry import invert, yaw_of
 from vru_perception.sensors.plan import NO_PLAN_M, Plan
 from vru_perception.sensors.sets import EgoState
 from vru_perception.sensors.streams import CLOCK_TOLERANCE_NS, Stream

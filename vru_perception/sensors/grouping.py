@@ -7,7 +7,7 @@ sensor adds its nearest frame. A faster sensor that stands in for the first keep
 from collections.abc import Callable, Mapping
 from math import inf
 
-from vru_perception.clock import Now, to_ns
+from vru_perception.base.clock import Now, to_ns
 from vru_perception.sensors.streams import ASSUMED_PERIOD_NS, RawFrame, Stream
 from vru_perception.sensors.timeline import Timeline
 from vru_perception.settings import SyncSettings

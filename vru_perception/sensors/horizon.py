@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.geometry import invert, transform
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import invert, transform
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.pixels import scale_down
 from vru_perception.sensors.sets import DetailBand

@@ -5,7 +5,7 @@ import zlib
 import cv2
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 
 # Thermal cores put up to this many rows of telemetry above or below the picture.
 _TELEMETRY_ROWS = 2

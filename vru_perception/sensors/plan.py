@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.geometry import invert, transform
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import invert, transform
+from vru_perception.sensors.sets import PLAN_STEP_M
 from vru_perception.sensors.transforms import TransformBuffer
 
 NO_PLAN_M = np.zeros((0, 2))
-STEP_M = 0.5
 # Beyond every sensor's reach.
 LENGTH_M = 200.0
 # Farther off it than this, or turned more against it, the car is not following the plan.
@@ -39,7 +39,7 @@ class Plan:
         offsets_m[np.abs(legs_m[:, 0]) < np.cos(MAX_ANGLE_RAD) * lengths_m] = np.inf
         leg, travels_m = offsets_m.argmin(), np.append(0, np.cumsum(lengths_m))
         start_m = travels_m[leg] + along_m[leg]
-        steps_m = np.arange(start_m, min(start_m + LENGTH_M, travels_m[-1]), STEP_M)
+        steps_m = np.arange(start_m, min(start_m + LENGTH_M, travels_m[-1]), PLAN_STEP_M)
         if offsets_m[leg] > MAX_OFFSET_M or len(steps_m) < 2:
             return NO_PLAN_M
         return np.column_stack([np.interp(steps_m, travels_m, axis) for axis in points_m.T])

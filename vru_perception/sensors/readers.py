@@ -6,10 +6,11 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import to_ns
-from vru_perception.errors import CalibrationError, UserError
-from vru_perception.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, invert, make_pose
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import ADULT_HEIGHT_M
+from vru_perception.base.clock import to_ns
+from vru_perception.base.errors import CalibrationError, UserError
+from vru_perception.base.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, invert, make_pose
 from vru_perception.sensors import pixels as pixel_tools
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.ego import EgoMotion
@@ -23,7 +24,6 @@ from vru_perception.settings import Settings
 UPWARD_COSINE = 0.8
 # Detectors lose people under about this height, which bounds a camera's range.
 MIN_PERSON_PX = 25
-ADULT_HEIGHT_M = 1.7
 # Mirrors and bumpers reach past the footprint.
 BODY_MARGIN_M = 0.15
 MIN_LIDAR_RETURNS = 50

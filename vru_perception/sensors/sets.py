@@ -6,8 +6,11 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.arrays import Array, Floats, Points, Pose, Vectors2
+from vru_perception.base.arrays import Array, Floats, Points, Pose, Vectors2
 from vru_perception.sensors.camera_model import CameraModel
+
+# Between the points of `EgoState.plan_m`.
+PLAN_STEP_M = 0.5
 
 
 class SensorKind(IntEnum):

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any
 
-from vru_perception.clock import SECOND_NS, Heartbeat, Now, to_ns
-from vru_perception.errors import BadDataError, CalibrationError, UserError
+from vru_perception.base.clock import SECOND_NS, Heartbeat, Now, to_ns
+from vru_perception.base.errors import BadDataError, CalibrationError, UserError
 from vru_perception.sensors.ego import EgoMotion
 from vru_perception.sensors.grouping import START_GRACE_NS, Group, Grouper
 from vru_perception.sensors.readers import (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import Any
 
-from vru_perception.clock import to_ns
+from vru_perception.base.clock import to_ns
 
 # Stamps closer than this are on one clock: no driver's latency is that long.
 CLOCK_TOLERANCE_NS = to_ns(0.5)

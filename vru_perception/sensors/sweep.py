@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vru_perception.arrays import Array, Points, Pose
-from vru_perception.geometry import transform
+from vru_perception.base.arrays import Array, Points, Pose
+from vru_perception.base.geometry import transform
 
 # A car moves a few millimetres in this time.
 _INSTANT_S = 1e-4

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vru_perception.clock import Now, to_ns
+from vru_perception.base.clock import Now, to_ns
 from vru_perception.sensors.streams import CLOCK_TOLERANCE_NS, Stream
 
 # A stream silent for longer has no say.

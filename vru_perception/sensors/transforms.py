@@ -4,9 +4,9 @@ from bisect import bisect_left
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import to_ns
-from vru_perception.geometry import blend, invert
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import to_ns
+from vru_perception.base.geometry import blend, invert
 from vru_perception.sensors.streams import CLOCK_TOLERANCE_NS
 
 HISTORY_NS = to_ns(3.0)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from vru_perception.arrays import Array
-from vru_perception.assignment import best_pairs, mahalanobis, near_pairs, reaches_m
-from vru_perception.clock import SECOND_NS
+from vru_perception.base.arrays import Array
+from vru_perception.base.assignment import best_pairs, mahalanobis, near_pairs, reaches_m
+from vru_perception.base.clock import SECOND_NS
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.tracking import imm
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable

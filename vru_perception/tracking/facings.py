@@ -6,9 +6,9 @@ as log-likelihoods: a stray flip is outvoted, and looks that disagree leave doub
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import SECOND_NS, to_ns
-from vru_perception.facing import on_grid, peak_and_spread
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import SECOND_NS, to_ns
+from vru_perception.base.facing import on_grid, peak_and_spread
 from vru_perception.fusion.observations import Observations
 from vru_perception.sensors.sets import SetContext
 from vru_perception.tracking.table import TrackTable

@@ -7,7 +7,7 @@ from math import cos, exp, sin
 
 import numpy as np
 
-from vru_perception.arrays import Array
+from vru_perception.base.arrays import Array
 
 # Turning is two modes, so that every mode is linear.
 STANDING, STRAIGHT, TURNING_LEFT, TURNING_RIGHT = range(4)

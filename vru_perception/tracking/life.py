@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from vru_perception.arrays import Array
-from vru_perception.clock import SECOND_NS
-from vru_perception.facing import turned
-from vru_perception.geometry import invert, transform, yaw_of
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import SECOND_NS
+from vru_perception.base.facing import turned
+from vru_perception.base.geometry import invert, transform, yaw_of
 from vru_perception.sensors.sets import EgoState, SetContext
 from vru_perception.tracking import beliefs, facings, imm
 from vru_perception.tracking.measurements import Measurements

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import SECOND_NS
-from vru_perception.detection.detections import STRONG_SCORE
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import SECOND_NS
+from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.fusion.observations import Observations
 
 # A box's height changes by this share from frame to frame.

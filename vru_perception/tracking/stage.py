@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
-from vru_perception.clock import SECOND_NS, to_ns
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.clock import SECOND_NS, to_ns
+from vru_perception.base.limits import MAX_OBJECTS
 from vru_perception.fusion.observations import FOOTPRINT_M, Observations
-from vru_perception.limits import MAX_OBJECTS
 from vru_perception.sensors.sets import SetContext
 from vru_perception.settings import TrackingSettings
 from vru_perception.tracking import beliefs, facings, imm, life

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from vru_perception.arrays import (
+from vru_perception.base.arrays import (
     Floats,
     Labels,
     Matrices4,

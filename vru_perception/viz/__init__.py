@@ -1,1 +1,1 @@
-"""Markers, overlays and the report."""
+"""Markers, overlays and video."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.geometry import invert, transform
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import invert, transform
 from vru_perception.sensors.sets import CameraView
 from vru_perception.viz import style
 from vru_perception.viz.car_view import CarView, arrows_m

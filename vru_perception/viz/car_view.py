@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.geometry import invert, rotation_2d, transform, yaw_of
+from vru_perception.base.arrays import Array
+from vru_perception.base.geometry import invert, rotation_2d, transform, yaw_of
 from vru_perception.messages.fields import read_pose
 
 # Paths bend gently, so this many pieces look smooth.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.clock import SECOND_NS
+from vru_perception.base.arrays import Array
+from vru_perception.base.clock import SECOND_NS
 from vru_perception.viz.style import Rgb
 
 MARKERS_TYPE = "visualization_msgs/msg/MarkerArray"

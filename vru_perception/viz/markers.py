@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.intent.scene import State
 from vru_perception.settings import VehicleSettings
 from vru_perception.viz import style

@@ -6,8 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vru_perception.arrays import Array
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.arrays import Array
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.intent.scene import State
 from vru_perception.sensors.sets import CameraFrame, LidarScan
 from vru_perception.settings import VehicleSettings

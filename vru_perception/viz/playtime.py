@@ -1,6 +1,6 @@
 """The time axis of a report or a video."""
 
-from vru_perception.clock import SECOND_NS
+from vru_perception.base.clock import SECOND_NS
 
 # It always runs forwards, and one wild stamp must not squeeze the drive into a pixel.
 STEP_BACK_S, MAX_STEP_S = 0.1, 60.0

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from vru_perception.detection.clusters import one_per_voxel
+from vru_perception.detection.lidar.clusters import one_per_voxel
 from vru_perception.sensors.pixels import scale_down
 from vru_perception.sensors.sets import SensorSet
 

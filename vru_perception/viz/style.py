@@ -3,7 +3,7 @@
 from math import hypot, isfinite
 from typing import Any
 
-from vru_perception.classes import RoadUserClass
+from vru_perception.base.classes import RoadUserClass
 from vru_perception.intent.scene import HeadDirection, State
 from vru_perception.sensors.sets import SensorStatus
 

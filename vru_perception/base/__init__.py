@@ -1,0 +1,1 @@
+"""What every stage shares: arrays, geometry, time, errors and limits."""

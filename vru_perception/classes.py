@@ -1,9 +1,0 @@
-"""The kinds of road user. The values are those of RoadUser.msg."""
-
-from enum import IntEnum
-
-
-class RoadUserClass(IntEnum):
-    UNKNOWN = 0
-    PEDESTRIAN = 1
-    CYCLIST = 2

@@ -1,1 +1,0 @@
-"""Labelled images on disk, as training and evaluation both read them."""

@@ -1,0 +1,1 @@
+"""People in images: boxes, their carrying between frames, and poses."""

@@ -1,0 +1,1 @@
+"""The ground, clusters and person-like shapes in a scan."""

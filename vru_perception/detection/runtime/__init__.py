@@ -1,0 +1,1 @@
+"""ONNX sessions, and the layouts that a model may have."""

@@ -1,1 +1,0 @@
-"""Person-like shapes among the clusters of a scan."""

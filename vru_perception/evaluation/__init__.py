@@ -1,1 +1,0 @@
-"""Scoring against labels. Never imported by a node."""

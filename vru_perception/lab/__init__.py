@@ -1,0 +1,1 @@
+"""What makes and scores the product. Never imported by a node."""

@@ -1,0 +1,1 @@
+"""Labelled images and recorded paths, as training and evaluation both read them."""

@@ -1,0 +1,120 @@
+"""Puts a simulated world through the pipeline for several sensor sets, rendering it once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cv2
+
+from vru_perception.bags.drive_writer import BASE_FRAME, ODOM_FRAME
+from vru_perception.base.clock import Now
+from vru_perception.config import from_parameters, to_parameters
+from vru_perception.detection.detections import Detections
+from vru_perception.lab.simulation import rig
+from vru_perception.lab.simulation.world import (
+    DELAYS_NS,
+    FRAME_IDS,
+    MOUNTINGS,
+    ODOM_FROM_STREET,
+    World,
+    pose_stamps_ns,
+    time_of,
+)
+from vru_perception.messages.inputs import connect_inputs
+from vru_perception.pipeline import Pipeline, Result
+from vru_perception.sensors.sets import SensorSet
+from vru_perception.settings import Settings
+
+Sensors = frozenset[str]
+# The simulated car decides these, whatever a config file says.
+_SIMULATED_SECTIONS = ("sensors.", "ego.", "vehicle.")
+
+
+class Rigs:
+    """The rig with every sensor in use detects. The others take their sensors' share of that."""
+
+    def __init__(self, world: World, settings: Settings, sets: Sequence[Sensors]) -> None:
+        self._world = world
+        self._whole = frozenset().union(*sets)
+        self._rigs = {each: _Rig(world, settings, each) for each in [self._whole, *sets]}
+
+    def drop(self, sensors: Sensors) -> None:
+        if sensors != self._whole:
+            del self._rigs[sensors]
+
+    def step(self, stamp_ns: int) -> list[tuple[Sensors, Result]]:
+        """Renders the frame at a LiDAR stamp, and gives what each rig makes of it."""
+        readings = {name: self._read(name, stamp_ns + DELAYS_NS[name]) for name in self._whole}
+        found: dict[tuple[str, int], Any] = {}
+        results = []
+        for sensors, each in self._rigs.items():
+            for sensor_set in each.sets(stamp_ns, readings):
+                result = each.pipeline.process(sensor_set, _share_of(sensor_set, found))
+                detections = result.detections
+                if sensors == self._whole:
+                    found |= {(c.view.name, c.view.stamp_ns): c for c in detections.cameras}
+                    found |= {(scan.name, scan.stamp_ns): detections for scan in detections.lidars}
+                results.append((sensors, result))
+        return results
+
+    def _read(self, name: str, stamp_ns: int) -> Any:
+        """As the sync stage has it after decoding the sensor's message."""
+        if name == "lidar":
+            return self._world.read_lidar(stamp_ns)[:, :3].copy(), None
+        if name == "camera":
+            return cv2.imdecode(self._world.read_camera(stamp_ns), cv2.IMREAD_COLOR)
+        return self._world.read_thermal(stamp_ns)
+
+
+class _Rig:
+    def __init__(self, world: World, settings: Settings, sensors: Sensors) -> None:
+        self._world, self._settings = world, rig_settings(settings, sensors)
+        # Most rigs never detect for themselves.
+        self.pipeline = Pipeline(self._settings, load_detector_now=False)
+        self._sync = self.pipeline.sync
+        # Gives the cameras their intrinsics.
+        connect_inputs(self._settings, self._sync)
+        for frame_id, mounting in MOUNTINGS.items():
+            self._sync.ego.transforms.add_static(BASE_FRAME, frame_id, mounting)
+
+    def sets(self, frame_ns: int, readings: dict[str, Any]) -> Iterator[SensorSet]:
+        if self._sync.ego.stream.newest_ns is None:
+            self._add_pose(frame_ns)
+        for name in self._settings.sensors_by_rank:
+            stamp_ns, decode = frame_ns + DELAYS_NS[name], partial(readings.get, name)
+            self._sync.add_frame(name, stamp_ns, FRAME_IDS[name], decode, Now(stamp_ns, stamp_ns))
+        for pose_ns in pose_stamps_ns(frame_ns):
+            self._add_pose(pose_ns)
+            yield from self._sync.poll(Now(pose_ns, pose_ns))
+
+    def _add_pose(self, stamp_ns: int) -> None:
+        pose = ODOM_FROM_STREET @ self._world.car_at(time_of(stamp_ns)).pose
+        self._sync.ego.add_transform(ODOM_FRAME, BASE_FRAME, stamp_ns, pose, stamp_ns)
+
+
+def rig_settings(settings: Settings, sensors: Sensors) -> Settings:
+    given = to_parameters(settings, only_given=True)
+    parameters = {key: given[key] for key in given if not key.startswith(_SIMULATED_SECTIONS)}
+    parameters |= {f"sensors.{name}.topic": f"/{name}" for name in sorted(sensors)}
+    for name, camera in (("camera", rig.CAMERA), ("thermal", rig.THERMAL)):
+        if name in sensors:
+            (fx_px, _, cx_px), (_, fy_px, cy_px), _ = camera.matrix
+            parameters[f"sensors.{name}.intrinsics"] = {
+                "width_px": camera.width,
+                "height_px": camera.height,
+                **{"fx_px": fx_px, "fy_px": fy_px, "cx_px": cx_px, "cy_px": cy_px},
+            }
+    return from_parameters(parameters)
+
+
+def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detections | None:
+    """None if not yet detected, or if a camera has a second look, which the LiDAR steers."""
+    cameras = [(frame.view.name, frame.view.stamp_ns) for frame in sensor_set.frames]
+    lidars = [(scan.name, scan.stamp_ns) for scan in sensor_set.scans]
+    if not found.keys() >= {*cameras, *lidars} or any(frame.bands for frame in sensor_set.frames):
+        return None
+    boxes = [found[each] for each in cameras]
+    if not lidars:
+        return Detections(sensor_set.context, boxes, [])
+    return replace(found[lidars[0]], context=sensor_set.context, cameras=boxes)

@@ -1,0 +1,1 @@
+"""Training of the classifier of the LiDAR's shapes."""

@@ -1,0 +1,133 @@
+"""The training loop. It runs for a given time, and resumes from its last checkpoint."""
+
+import copy
+import time
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, IterableDataset
+
+from vru_perception.base.arrays import Array
+from vru_perception.base.errors import UserError
+from vru_perception.base.files import write_whole
+from vru_perception.lab.datasets.image_set import ImageSet
+from vru_perception.lab.datasets.labels import Labels
+from vru_perception.lab.training.detector.loss import losses
+from vru_perception.lab.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
+from vru_perception.lab.training.detector.network import Network
+from vru_perception.lab.training.optimising import Optimiser
+
+BATCH_SIZE = 8
+MOSAIC_SIZES_PX = (*[WIDE_PX] * 6, TALL_PX)
+WARM_UP_STEPS = 200
+# The learning rate holds for this part of the time, and then falls in a line to nothing.
+STEADY_SHARE = 0.6
+# The backbone already knows something, which small sets would wear away at the full rate.
+BACKBONE_RATE_SHARE = 0.4
+WEIGHT_DECAY = 0.05
+MAX_GRADIENT_NORM = 10.0
+# The result is a running average of the weights over about this many steps.
+AVERAGED_STEPS = 1000
+CHECKPOINT_PERIOD_S = 120.0
+
+Batch = tuple[Array, list[Labels]]
+
+
+class _Batches(IterableDataset):
+    def __init__(self, sets: Sequence[ImageSet], seed: int) -> None:
+        self._mosaics = Mosaics(sets, np.random.default_rng(seed))
+
+    def __iter__(self) -> Iterator[Batch | UserError]:
+        cv2.setNumThreads(0)
+        try:
+            for size_px in cycle(MOSAIC_SIZES_PX):
+                drawn = [self._mosaics.draw(size_px) for _ in range(BATCH_SIZE)]
+                yield np.stack([each.pixels for each in drawn]), [each.labels for each in drawn]
+        except UserError as error:
+            # Raised here, in the loader's process, it would reach the user as a traceback.
+            yield error
+
+
+class Training:
+    def __init__(self, network: Network, checkpoint: Path, learning_rate: float) -> None:
+        self._network = network.to(memory_format=torch.channels_last).train()
+        network.freeze_shallow_stages()
+        self.average = copy.deepcopy(network).eval()
+        self._optimiser = Optimiser(network, learning_rate, BACKBONE_RATE_SHARE, WEIGHT_DECAY)
+        self._checkpoint = checkpoint
+        self.steps, self.elapsed_s = 0, 0.0
+        if checkpoint.exists():
+            try:
+                self._resume()
+            except (SafetensorError, KeyError, RuntimeError):
+                raise UserError(
+                    f"{checkpoint} does not fit this network; resume with the same options."
+                ) from None
+
+    def run(self, sets: Sequence[ImageSet], until_s: float, duration_s: float) -> Iterator[Tensor]:
+        """Goes on to `until_s` of a schedule that lasts `duration_s`. Yields recent mean losses."""
+        if self.elapsed_s >= until_s:
+            return
+        batches = DataLoader(_Batches(sets, seed=self.steps), batch_size=None, num_workers=1)
+        recent = []
+        started_s = time.monotonic() - self.elapsed_s
+        saved_s = self.elapsed_s
+        for batch in batches:
+            if isinstance(batch, UserError):
+                raise batch
+            images, labels = batch
+            recent.append(self._step(images, labels, self.elapsed_s / duration_s))
+            self.elapsed_s = time.monotonic() - started_s
+            if self.elapsed_s >= min(saved_s + CHECKPOINT_PERIOD_S, until_s):
+                self._save()
+                yield torch.stack(recent).mean(dim=0)
+                recent, saved_s = [], self.elapsed_s
+            if saved_s >= until_s:
+                return
+
+    def _step(self, images: Tensor, labels: list[Labels], progress: float) -> Tensor:
+        self.steps += 1
+        share = min(self.steps / WARM_UP_STEPS, 1, (1 - progress) / (1 - STEADY_SHARE))
+        terms = losses(self._network(images), labels)
+        self._optimiser.descend(terms.sum(), share, MAX_GRADIENT_NORM)
+
+        newest_share = max(1 / AVERAGED_STEPS, 10 / (self.steps + 9))
+        current = self._network.state_dict()
+        for name, average in self.average.state_dict().items():
+            if average.is_floating_point():
+                average.lerp_(current[name], newest_share)
+        return terms.detach()
+
+    def _save(self) -> None:
+        tensors = self._modules().state_dict()
+        for name, parameter in self._network.named_parameters():
+            for key, value in self._optimiser.state.get(parameter, {}).items():
+                tensors[f"optimiser.{name}.{key}"] = value
+        tensors["progress"] = torch.tensor([self.steps, self.elapsed_s], dtype=torch.float64)
+        write_whole(self._checkpoint, save({name: t.contiguous() for name, t in tensors.items()}))
+
+    def _resume(self) -> None:
+        tensors = load_file(self._checkpoint)
+        modules = self._modules()
+        modules.load_state_dict({name: tensors[name] for name in modules.state_dict()})
+        for name, parameter in self._network.named_parameters():
+            if parameter.requires_grad:
+                state = self._optimiser.state[parameter]
+                state["step"] = tensors[f"optimiser.{name}.step"]
+                for key in ("exp_avg", "exp_avg_sq"):
+                    # The fused optimiser needs each moment laid out in memory as its parameter is.
+                    state[key] = torch.empty_like(parameter).copy_(
+                        tensors[f"optimiser.{name}.{key}"]
+                    )
+        steps, self.elapsed_s = tensors["progress"].tolist()
+        self.steps = int(steps)
+
+    def _modules(self) -> nn.Module:
+        return nn.ModuleDict({"network": self._network, "average": self.average})

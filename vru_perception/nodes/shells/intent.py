@@ -1,0 +1,31 @@
+"""The intent node: the publisher of `/vru/objects`."""
+
+from vru_perception.intent.stage import IntentStage
+from vru_perception.intent.watchdog import Watchdog
+from vru_perception.messages import topics
+from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE, scene_fields
+from vru_perception.nodes.runtime.base import Outlet
+from vru_perception.nodes.runtime.stage_node import SHORT_QUEUE, StageNode
+from vru_perception.tracking.tracks import Tracks
+
+WATCH_S = 0.025
+OUTPUT_DEPTH = 10
+
+
+class IntentNode(StageNode):
+    def __init__(self) -> None:
+        super().__init__("intent")
+        self._stage = IntentStage(self.settings.intent, self.settings.vehicle)
+        self._watchdog = Watchdog(self.settings)
+        self._outlet = Outlet(self, OBJECTS_TOPIC, OBJECTS_TYPE, OUTPUT_DEPTH)
+        self.listen(topics.TRACKS, Tracks, self._process, SHORT_QUEUE)
+        self.every(WATCH_S, self._watch)
+
+    def _process(self, tracks: Tracks) -> None:
+        self._outlet.send(scene_fields(self._stage.process(tracks)))
+        self.facts["corridor_from"] = "plan" if self._stage.is_on_plan else "odometry"
+        self._watchdog.heard(tracks.context.stamp_ns, self.host_ns)
+
+    def _watch(self) -> None:
+        if scene := self._watchdog.check(self.host_ns):
+            self._outlet.send(scene_fields(scene))

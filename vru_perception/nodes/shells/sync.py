@@ -1,0 +1,86 @@
+"""The sync node: the sole subscriber to the sensors."""
+
+import time
+from functools import partial
+from math import inf
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+
+from vru_perception.base.clock import SECOND_NS, Now
+from vru_perception.base.errors import UserError
+from vru_perception.messages import topics
+from vru_perception.messages.inputs import Input, connect_inputs
+from vru_perception.messages.stages import stage_fields
+from vru_perception.nodes.runtime.sensor_link import SensorLink
+from vru_perception.nodes.runtime.stage_node import StageNode
+from vru_perception.sensors.sets import SensorHealth, SensorSet, SensorStatus
+from vru_perception.sensors.stage import SyncStage
+
+TICK_S = 0.02
+# Lets the executor hand over what is already waiting, before any sensor is judged late.
+DRAIN_S = 0.002
+REVIEW_S = 0.25
+
+
+class SyncNode(StageNode):
+    def __init__(self) -> None:
+        super().__init__("sync")
+        if not self.settings.sensors:
+            raise UserError("No sensor is set; give sensors.NAME.topic as a parameter.")
+        self._stage = SyncStage(self.settings)
+        self._outlet = self.stage_outlet(topics.SENSOR_SET, SensorSet)
+        self._links = [
+            SensorLink(self, source, self.guarded(partial(self._receive, source)))
+            for source in connect_inputs(self.settings, self._stage)
+        ]
+        self._health: dict[str, SensorHealth] = {}
+        for name in self.settings.sensors:
+            self.diagnostics.add(name, partial(self._diagnose_sensor, name))
+        self._poll_timer = self.every(inf, self._poll)
+        self.every(TICK_S, self._poll_soon)
+        self.every(REVIEW_S, self._review_links)
+
+    def _now(self) -> Now:
+        return Now(time.monotonic_ns(), self.host_ns)
+
+    def _receive(self, source: Input, message: Any) -> None:
+        source.receive(message, self._now())
+        self._poll_soon()
+
+    def _poll_soon(self) -> None:
+        self._poll_timer.run_within(DRAIN_S)
+
+    def _poll(self) -> None:
+        started_s = time.monotonic()
+        for sensor_set in self._stage.poll(self._now(), newest_only=True):
+            self._outlet.send(stage_fields(sensor_set))
+            self.count(sensor_set.context, started_s)
+            self._note_health(sensor_set.context.sensors)
+
+    def _review_links(self) -> None:
+        for link in self._links:
+            verdict = link.review()
+            if link.source.sensor_name:
+                self._stage.note_link(link.source.sensor_name, verdict)
+
+    def _note_health(self, sensors: list[SensorHealth]) -> None:
+        health = {sensor.name: sensor for sensor in sensors}
+        if faults := [f"{s.name}: {s.detail}" for s in sensors if s.status != SensorStatus.OK]:
+            self.get_logger().warning(" ".join(faults), throttle_duration_sec=10.0)
+        self._health = health
+
+    def _diagnose_sensor(self, name: str, status: Any) -> Any:
+        health = self._health.get(name)
+        if health is None:
+            status.summary(DiagnosticStatus.STALE, "No set has been made yet.")
+            return status
+        working = health.status == SensorStatus.OK
+        level = DiagnosticStatus.WARN if health.detail else DiagnosticStatus.OK
+        status.summary(level if working else DiagnosticStatus.ERROR, health.detail or "Working.")
+        rate_hz = SECOND_NS / self._stage.streams[name].period_ns if working else 0.0
+        status.add("status", health.status.name.lower())
+        status.add("rate_hz", f"{rate_hz:.1f}")
+        status.add("dropped_count", str(health.dropped_count))
+        status.add("refused_count", str(health.refused_count))
+        return status

@@ -1,0 +1,88 @@
+"""The viz node. It draws each view only while something subscribes to it."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from rosidl_runtime_py.utilities import get_message
+
+from vru_perception.base.arrays import Array
+from vru_perception.messages import topics
+from vru_perception.messages.clouds import cloud_fields
+from vru_perception.messages.fields import read_time
+from vru_perception.messages.images import image_fields, jpeg_fields
+from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE, IMAGE
+from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
+from vru_perception.nodes.runtime.base import Outlet
+from vru_perception.nodes.runtime.stage_node import SHORT_QUEUE, StageNode
+from vru_perception.sensors.sets import SensorSet, SensorStatus
+from vru_perception.viz import pictures
+from vru_perception.viz.car_view import CarView
+from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_cdr
+from vru_perception.viz.markers import markers_of
+
+
+class VizNode(StageNode):
+    def __init__(self) -> None:
+        super().__init__("viz")
+        self._markers = {
+            group: Outlet(self, topic, MARKERS_TYPE, SHORT_QUEUE)
+            for group, topic in topics.MARKERS.items()
+        }
+        self._cloud = Outlet(self, topics.CLOUD, CLOUD, SHORT_QUEUE)
+        self._overlays = {
+            name: (
+                Outlet(self, topics.overlay(name), IMAGE, SHORT_QUEUE),
+                Outlet(self, topics.compressed_overlay(name), COMPRESSED_IMAGE, SHORT_QUEUE),
+            )
+            for name, sensor in self.settings.sensors.items()
+            if sensor.is_camera
+        }
+        # A set's preview and its objects come by different routes, in either order.
+        self._previews: deque[SensorSet] = deque(maxlen=2 * SHORT_QUEUE)
+        self._undrawn: Any = None
+        self.listen(topics.PREVIEW, SensorSet, self._receive_preview, SHORT_QUEUE)
+        self.create_subscription(
+            get_message(OBJECTS_TYPE), OBJECTS_TOPIC, self.guarded(self._receive), SHORT_QUEUE
+        )
+
+    def _receive(self, objects: Any) -> None:
+        if wanted := [group for group, outlet in self._markers.items() if outlet.is_wanted]:
+            view, frame_id = CarView(objects), self.settings.ego.base_frame
+            for group in wanted:
+                markers = markers_of(group, view, self.settings.vehicle)
+                # The stamp zero asks RViz for the newest transform, so that it never waits for tf.
+                self._markers[group].publisher.publish(marker_array_cdr(markers, 0, frame_id))
+        self._undrawn = objects
+        self._draw_sensors()
+
+    def _receive_preview(self, preview: SensorSet) -> None:
+        self._previews.append(preview)
+        self._draw_sensors()
+
+    def _draw_sensors(self) -> None:
+        if (objects := self._undrawn) is None:
+            return
+        stamp_ns = read_time(objects.header.stamp)
+        preview = next((p for p in self._previews if p.context.stamp_ns == stamp_ns), None)
+        if preview is None and any(sensor.contributed for sensor in objects.sensors):
+            return
+        self._undrawn = None
+        if self._cloud.is_wanted:
+            points_m = preview.scans[0].points_m if preview and preview.scans else np.zeros((0, 3))
+            self._cloud.send(cloud_fields(points_m, stamp_ns, self.settings.ego.base_frame))
+        frames = {frame.view.name: frame for frame in preview.frames} if preview else {}
+        for sensor in objects.sensors:
+            if not any(outlet.is_wanted for outlet in self._overlays.get(sensor.name, ())):
+                continue
+            if frame := frames.get(sensor.name):
+                picture = pictures.draw_overlay(frame, objects)
+                self._send_overlay(sensor.name, picture, stamp_ns, frame.view.frame_id)
+            elif sensor.status != SensorStatus.OK:
+                picture = pictures.draw_missing_camera(sensor.name, objects)
+                self._send_overlay(sensor.name, picture, stamp_ns, self.settings.ego.base_frame)
+
+    def _send_overlay(self, name: str, picture: Array, stamp_ns: int, frame_id: str) -> None:
+        for outlet, encode in zip(self._overlays[name], (image_fields, jpeg_fields), strict=True):
+            if outlet.is_wanted:
+                outlet.send(encode(picture, stamp_ns, frame_id))

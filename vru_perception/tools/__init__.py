@@ -1,0 +1,1 @@
+"""What an engineer runs at a desk. Never imported by a node."""

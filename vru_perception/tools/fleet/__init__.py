@@ -1,0 +1,1 @@
+"""Many bags through the pipeline, on Dask."""

@@ -1,0 +1,1 @@
+"""One bag through the pipeline, into a folder of results."""

@@ -1,1 +1,0 @@
-"""Making models. Never imported by a node."""
