@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vru_perception.base.errors import UserError
 
-SHIPPED_MODELS = Path(__file__).parent / "models"
+SHIPPED_MODELS = Path(__file__).parent.parent / "models"
 # The one that `models export` is tested with, and the detector's teacher.
 DEFAULT_HUB_MODEL = "facebook/detr-resnet-50"
 
