@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from vru_perception.base.errors import UserError
 from vru_perception.base.paths import require_model, user_path
+from vru_perception.base.yaml_text import YAML_ERRORS, dump_yaml, load_yaml
 from vru_perception.settings import SensorSettings, Settings
 
 MAX_CONFIG_BYTES = 256 * 1024
@@ -74,10 +74,8 @@ def to_parameters(settings: Settings, only_given: bool = False) -> dict[str, Any
 
 def write_config(path: Path, settings: Settings) -> None:
     """Only what was given is written, so that the rest follows the defaults of later releases."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style = False
     with path.open("xb") as file:
-        yaml.dump(settings.model_dump(exclude_none=True, exclude_unset=True), file)
+        file.write(dump_yaml(settings.model_dump(exclude_none=True, exclude_unset=True)))
 
 
 def with_parameters(settings: Settings, changes: Mapping[str, Any], source: str) -> Settings:
@@ -92,7 +90,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is too large for a config file (over {MAX_CONFIG_BYTES} bytes).")
     parameters: dict[str, Any] = {}
     try:
-        tree = YAML(typ="safe", pure=True).load(path.read_bytes())
+        tree = load_yaml(path)
         if not isinstance(tree, dict | None):
             raise UserError(f"{path} should hold `key: value` lines.")
         for count, (key, value) in enumerate(_flatten(tree or {})):
@@ -103,7 +101,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             if name in parameters and parameters[name] != value:
                 raise UserError(f"In {path}, {name} is given two different values.")
             parameters[name] = value
-    except (YAMLError, RecursionError, ValueError) as error:
+    except YAML_ERRORS as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}," if mark else path
         problem = " ".join(str(getattr(error, "problem", error)).split())

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-import yaml
-
 from vru_perception.base.errors import UserError
+from vru_perception.base.yaml_text import YAML_ERRORS, load_yaml
 from vru_perception.detection.camera.candidates import ClassColumns
 from vru_perception.lab.datasets.image_set import ImageSet
 from vru_perception.lab.datasets.labels import (
@@ -68,10 +67,10 @@ def beside(path: Path, folder_name: str, other_name: str) -> Path:
 def yolo_kinds(folder: Path) -> dict[int, int]:
     path = folder / "data.yaml"
     try:
-        names = yaml.safe_load(path.read_bytes())["names"]
+        names = load_yaml(path)["names"]
         numbered = names if isinstance(names, dict) else dict(enumerate(names))
         numbers = [int(number) for number in numbered]
-    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+    except (OSError, KeyError, TypeError, *YAML_ERRORS):
         raise UserError(
             f"{path} must list the classes, as in `names: [person, bicycle]`."
         ) from None
