@@ -18,7 +18,7 @@ MAX_CARRY_NS = to_ns(0.45)
 MIN_PEAK = 0.25
 # Too weak to start a track, and low enough that a track which has only these fades.
 CARRIED_SCORE = 0.3
-SAME_PERSON_IOU = 0.2
+CARRIED_MATCH_IOU = 0.2
 # Bounds the time. The tallest boxes, which are the nearest people, come first.
 MAX_CARRIED = 16
 
@@ -46,7 +46,7 @@ class BoxCarrier:
         if last is None or not self.can_carry(frame):
             last = _Memory(frame, stamp_ns, Boxes.empty(), np.zeros(0, np.int64), np.zeros(0, bool))
         overlaps = pairwise_iou(last.boxes.xyxy_px, boxes.xyxy_px)
-        rows, columns = np.nonzero(overlaps > SAME_PERSON_IOU)
+        rows, columns = np.nonzero(overlaps > CARRIED_MATCH_IOU)
         chosen = best_pairs(rows, columns, overlaps[rows, columns])
         steady = np.isin(np.arange(len(boxes)), columns[chosen])
 
@@ -55,7 +55,7 @@ class BoxCarrier:
         # One who overlaps a box is in that box, or is hidden by its person.
         wanted[rows] = False
         lost, carried = _followed(last, np.flatnonzero(wanted), frame)
-        alone = ~(pairwise_iou(carried.xyxy_px, boxes.xyxy_px) > SAME_PERSON_IOU).any(axis=1)
+        alone = ~(pairwise_iou(carried.xyxy_px, boxes.xyxy_px) > CARRIED_MATCH_IOU).any(axis=1)
         lost, carried = lost[alone], carried[alone]
 
         every = Boxes.joined([boxes, carried])

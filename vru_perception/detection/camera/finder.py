@@ -68,9 +68,9 @@ class PeopleFinder:
         self._shift_log_odds = float(logit(STRONG_SCORE) - logit(own_score))
         self.min_score = float(self._common(settings.min_score or own_score))
 
-    def find(self, shots: Sequence[Shot], min_score: float, fusion: str = "") -> list[Found]:
+    def find(self, shots: Sequence[Shot], min_score: float) -> list[Found]:
         """Scores are on the common scale. All the images share runs of the model."""
-        inputs = [self._inputs(shot, fusion or self.fusion) for shot in shots]
+        inputs = [self._inputs(shot) for shot in shots]
         # Two hints may add up to a person.
         floor = float(expit(logit(min(min_score, HINT_SCORE)) - self._shift_log_odds))
         results = iter(self.detector.detect([each for shot in inputs for each in shot], floor))
@@ -85,11 +85,11 @@ class PeopleFinder:
             every.append(Found(found.boxes[kept], found.seen_by[kept]))
         return every
 
-    def _inputs(self, shot: Shot, fusion: str) -> list[Array]:
+    def _inputs(self, shot: Shot) -> list[Array]:
         images = [image.pixels for image in shot]
-        if len(images) == 2 and fusion == "network":
+        if len(images) == 2 and self.fusion == "network":
             return [stack(*images)]
-        if len(images) == 2 and fusion == "pixel":
+        if len(images) == 2 and self.fusion == "pixel":
             images = [blend(*images)]
         return [stack(each, each) for each in images] if self.detector.channels == 4 else images
 

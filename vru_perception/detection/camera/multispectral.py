@@ -16,7 +16,7 @@ from vru_perception.base.scores import HINT_SCORE, MAX_SCORE, combine_scores
 from vru_perception.detection.boxes import Boxes, distinct_rows, pairwise_iou
 
 # Cameras 0.3 m apart see a body half its width apart at any range, which leaves a third shared.
-SAME_PERSON_IOU = 0.3
+PAIR_MATCH_IOU = 0.3
 # Two good boxes on one person overlap this much. Looser ones may have met by chance.
 FULL_AGREEMENT_IOU = 0.7
 # Each camera leaves its own weak repeats round a person, which no other box may pair with.
@@ -46,7 +46,7 @@ def fuse_boxes(visible: Boxes, thermal: Boxes, dark: float) -> tuple[Boxes, Arra
     visible = replace(visible, scores=expit(log_odds))
     iou = pairwise_iou(visible.xyxy_px, thermal.xyxy_px)
     # Weighed by score, so that a weak repeat cannot part two sure boxes on one person.
-    fit = iou * np.outer(visible.scores, thermal.scores) * (are_hints & (iou >= SAME_PERSON_IOU))
+    fit = iou * np.outer(visible.scores, thermal.scores) * (are_hints & (iou >= PAIR_MATCH_IOU))
     rows, columns = best_in_table(fit)
 
     alone = visible[np.delete(np.arange(len(visible)), rows)]
@@ -66,7 +66,7 @@ def _seen_twice(first: Boxes, second: Boxes, iou: Array) -> Boxes:
     """The surer box gives the class, and each places the person by its odds."""
     log_odds = [logit(each.scores.clip(max=MAX_SCORE)) for each in (first, second)]
     share = expit(log_odds[0] - log_odds[1])[:, None]
-    agreement = np.interp(iou, [SAME_PERSON_IOU, FULL_AGREEMENT_IOU], [0, 1])
+    agreement = np.interp(iou, [PAIR_MATCH_IOU, FULL_AGREEMENT_IOU], [0, 1])
     return Boxes(
         share * first.xyxy_px + (1 - share) * second.xyxy_px,
         combine_scores(first.scores, second.scores, agreement).astype(np.float32),

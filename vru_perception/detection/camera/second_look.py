@@ -26,7 +26,7 @@ MOSAIC_COLUMNS = 4
 # A box this near a window's edge may show only part of someone, or parts of two windows.
 EDGE_PX = 8
 # The first look places so small a box only to a few pixels.
-SAME_PERSON_IOU = 0.35
+SECOND_LOOK_IOU = 0.35
 # By then a cyclist has left the window round their last place.
 MAX_AGE_NS = to_ns(0.5)
 
@@ -66,7 +66,7 @@ class SecondLook:
         every = Boxes.joined([_sharpened(first, again, small_px), again])
         is_small = sizes(every.xyxy_px)[:, 1] < 2 * small_px
         small = every[is_small]
-        small = small[distinct_rows(small.xyxy_px, small.scores, SAME_PERSON_IOU)]
+        small = small[distinct_rows(small.xyxy_px, small.scores, SECOND_LOOK_IOU)]
         self._last = CameraBoxes(frame.view, small)
         return Boxes.joined([every[~is_small], small]).best_first()
 
@@ -104,7 +104,7 @@ class SecondLook:
 
 def _sharpened(first: Boxes, again: Boxes, small_px: float) -> Boxes:
     """A small box keeps its score, but takes its place from the best sharper box on it."""
-    is_same = pairwise_iou(first.xyxy_px, again.xyxy_px) > SAME_PERSON_IOU
+    is_same = pairwise_iou(first.xyxy_px, again.xyxy_px) > SECOND_LOOK_IOU
     is_same &= sizes(first.xyxy_px)[:, 1:] < small_px
     xyxy_px = first.xyxy_px.copy()
     for row in np.flatnonzero(is_same.any(axis=1)):

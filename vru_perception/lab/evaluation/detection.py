@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -114,7 +115,9 @@ def _find(
         elif fusion == "late":
             boxes = fuse_late(shot, *alone).boxes
         else:
-            boxes = finder.find([shot], LOWEST_SCORE, fusion)[0].boxes
+            fusing = copy(finder)  # The copy shares the loaded model.
+            fusing.fusion = fusion
+            boxes = fusing.find([shot], LOWEST_SCORE)[0].boxes
         found[fusion] = boxes[boxes.scores >= LOWEST_SCORE]
     return found
 
