@@ -9,9 +9,10 @@ from street_scans import put, scan_of
 
 from vru_perception.base.scores import reweighed
 from vru_perception.cli.table import format_table
+from vru_perception.detection.lidar.classifier import shipped_classifier
 from vru_perception.detection.lidar.clusters import find_clusters
 from vru_perception.detection.lidar.shapes import find_shapes
-from vru_perception.fusion.cluster_sightings import SHAPE_ONLY_SCORE, STREET_ODDS
+from vru_perception.fusion.cluster_sightings import SHAPE_ONLY_SCORE
 from vru_perception.lab.simulation.bodies import BODIES
 from vru_perception.lab.simulation.clutter import CLUTTER
 from vru_perception.settings import TrackingSettings
@@ -19,7 +20,9 @@ from vru_perception.settings import TrackingSettings
 PLACES_M = np.array([(8, -5), (11, -3), (14, -0.5), (10, 2), (12, 5.5), (7, 5.5)])
 SCANS, BEAMS = 5, (16, 32, 64)
 # What a shape that stands still needs to be published.
-MIN_LIKENESS = reweighed(TrackingSettings().min_existence / SHAPE_ONLY_SCORE, 1 / STREET_ODDS)
+MIN_LIKENESS = reweighed(
+    TrackingSettings().min_existence / SHAPE_ONLY_SCORE, 1 / shipped_classifier().street_odds
+)
 
 
 def taken_for_people(make, beams):

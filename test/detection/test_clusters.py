@@ -1,5 +1,7 @@
 """Clustering, and people found by the LiDAR alone. No mesh here is one of the training set's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -107,6 +109,7 @@ def test_a_scan_with_nothing_in_it_has_no_shapes(points_m):
 def test_the_classifier_survives_saving(tmp_path):
     lidar = find_clusters(scan_of(*several(bodies.adult)))
     features, shipped = describe_peaks(lidar, find_peaks(lidar)).features, shipped_classifier()
-    shipped.save(tmp_path / "copy.npz")
+    replace(shipped, street_odds=0.7).save(tmp_path / "copy.npz")
     copy = ClusterClassifier.load(tmp_path / "copy.npz")
     assert np.array_equal(copy.probabilities(features), shipped.probabilities(features))
+    assert (shipped.street_odds, copy.street_odds) == (0.2, 0.7)

@@ -9,6 +9,7 @@ from vru_perception.base.errors import UserError
 from vru_perception.base.files import claim_outputs
 from vru_perception.base.paths import user_path
 from vru_perception.cli.table import format_table
+from vru_perception.detection.lidar.classifier import KITTI_STREET_ODDS
 from vru_perception.lab.evaluation.kitti_object import read_frames
 
 THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
@@ -17,10 +18,19 @@ THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=user_path, help="labelled scans in KITTI's object layout")
     parser.add_argument("--out", required=True, type=user_path, metavar="FILE.npz")
+    parser.add_argument(
+        "--street-odds",
+        type=float,
+        default=KITTI_STREET_ODDS,
+        metavar="RATIO",
+        help="people in a street's scan, over those in one of yours (default: %(default)s)",
+    )
     parser.add_argument("--force", action="store_true", help="replace an earlier file")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if not 0 < arguments.street_odds < np.inf:
+        raise UserError(f"--street-odds takes a number above 0, not {arguments.street_odds}.")
     if missing := [name for name in ("sklearn", "embreex", "trimesh") if find_spec(name) is None]:
         raise UserError(
             f"Training needs {' and '.join(missing)}: "
@@ -34,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     examples = fitting.make_examples(frames, np.random.default_rng(0))
     examples = fitting.without_unlabelled_people(examples)
-    classifier = fitting.fit(examples)
+    classifier = fitting.fit(examples, arguments.street_odds)
     claim_outputs([arguments.out], force=arguments.force)
     classifier.save(arguments.out)
     print(f"Wrote {arguments.out}, from {len(examples.classes)} shapes. On held-out frames:")

@@ -63,6 +63,7 @@ class ClusterShapes:
     heights_m: Floats
     likeness: Floats  # the probability that it is a person
     riding: Floats  # the probability that such a person is a cyclist
+    street_odds: float  # turns the odds of `likeness` into those on a street
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,6 @@ from vru_perception.sensors.sets import CameraView
 
 # Shape alone is never proof: some posts and bushes share it.
 SHAPE_ONLY_SCORE = 0.9
-# The classifier learnt from frames picked for their people, 2.1 in each. KITTI's tuning drives have
-# 0.43, so on a street its odds are a fifth.
-STREET_ODDS = 0.2
 # The share of people in a camera's view that it does not box: in glare, in the dark, half hidden.
 CAMERA_MISS_RATE = 0.15
 # Under this a shape could not keep even a known track alive.
@@ -39,7 +36,7 @@ def place_clusters(
     middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
     in_frame_m = transform(detections.context.ego.pose, middles_m)
     odds = odds_if_unboxed(in_frame_m, [camera.view for camera in detections.cameras])
-    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, STREET_ODDS * odds)
+    scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, shapes.street_odds * odds)
 
     taken = np.zeros(len(lidar.labels), bool)
     boxed, backed = np.zeros((2, len(middles_m)), bool)

@@ -5,3 +5,4 @@ float64[] covariances_m2  # 2x2 in x and y
 float64[] heights_m
 float64[] likeness        # the probability that it is a person
 float64[] riding          # the probability that such a person is a cyclist
+float64 street_odds       # turns the odds of likeness into those on a street

@@ -33,12 +33,13 @@ def find_shapes(lidar: LidarClusters, classifier: ClusterClassifier | None = Non
     )
     centres_m = np.column_stack([centres_m, lidar.points_m[peaks, 2] - heights_m[rows]])
     return ClusterShapes(
-        peaks.astype(np.int32),
-        centres_m,
-        covariances_m2,
-        heights_m[rows],
-        likeness[rows],
-        riding[rows],
+        peaks=peaks.astype(np.int32),
+        centres_m=centres_m,
+        covariances_m2=covariances_m2,
+        heights_m=heights_m[rows],
+        likeness=likeness[rows],
+        riding=riding[rows],
+        street_odds=classifier.street_odds,
     )
 
 

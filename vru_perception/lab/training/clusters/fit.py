@@ -14,7 +14,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.assignment import best_in_table
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.trunks import LYING_HEIGHT_M
-from vru_perception.detection.lidar.classifier import ClusterClassifier
+from vru_perception.detection.lidar.classifier import KITTI_STREET_ODDS, ClusterClassifier
 from vru_perception.detection.lidar.clusters import find_clusters
 from vru_perception.detection.lidar.features import (
     BOTTOM_FEATURE,
@@ -79,7 +79,7 @@ def without_unlabelled_people(examples: Examples) -> Examples:
     return examples[simulated | (examples.classes != RoadUserClass.UNKNOWN) | ~doubtful]
 
 
-def fit(examples: Examples) -> ClusterClassifier:
+def fit(examples: Examples, street_odds: float = KITTI_STREET_ODDS) -> ClusterClassifier:
     features, classes = examples.features, examples.classes
     mean, scale = features.mean(axis=0), features.std(axis=0) + 0.05
     network = MLPClassifier(
@@ -94,7 +94,7 @@ def fit(examples: Examples) -> ClusterClassifier:
     layers = [np.vstack(pair) for pair in zip(network.coefs_, network.intercepts_, strict=True)]
     layers[0][:-1] /= scale[:, None]
     layers[0][-1] -= mean @ layers[0][:-1]
-    return ClusterClassifier(layers)
+    return ClusterClassifier(layers, street_odds)
 
 
 def held_out_scores(
