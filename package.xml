@@ -37,7 +37,6 @@
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
   <!-- From pip, as docs/install.md shows, since Ubuntu has none or too old a version:
        distributed lz4 mcap onnxruntime opencv-python-headless pydantic rosbags zstandard -->
 

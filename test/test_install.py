@@ -136,7 +136,7 @@ def test_package_xml_names_every_dependency():
     pip = re.search(r"install_requires=\[(.*?)\n    \]", (ROOT / "setup.py").read_text(), re.S)[1]
     pip = {*re.findall(r'"([\w.-]+)>=', pip), "onnxruntime"}
     by_rosdep = {name.removeprefix("python3-") for name in ros if name.startswith("python3-")}
-    by_rosdep = {{"pil": "pillow", "yaml": "pyyaml"}.get(name, name) for name in by_rosdep}
+    by_rosdep = {{"pil": "pillow"}.get(name, name) for name in by_rosdep}
     assert by_rosdep | set(re.search(r"From pip[^:]*:(.*?)-->", text, re.S)[1].split()) == pip
 
     optional = "lab", "cli"

@@ -10,7 +10,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-import yaml
 import zstandard
 from mcap.writer import CompressionType, IndexType
 from mcap.writer import Writer as McapWriter
@@ -22,6 +21,7 @@ from vru_perception.bags import reader
 from vru_perception.bags.reader import BagReader, TopicInfo
 from vru_perception.bags.writer import BagWriter
 from vru_perception.base.errors import BadDataError, UserError
+from vru_perception.base.yaml_text import dump_yaml
 from vru_perception.messages.typestore import serialize, typestore
 
 TEXT = "std_msgs/msg/String"
@@ -186,7 +186,7 @@ def test_split_bag_with_parts_missing_and_empty(tmp_path, with_metadata):
     names = [write_mcap(tmp_path / f"bag_{n}.mcap", [messages[n]]).name for n in range(12)]
     if with_metadata:
         listing = {"rosbag2_bagfile_information": {"relative_file_paths": names}}
-        (tmp_path / "metadata.yaml").write_text(yaml.safe_dump(listing))
+        (tmp_path / "metadata.yaml").write_bytes(dump_yaml(listing))
     assert read(tmp_path)[0] == messages
 
     (tmp_path / "bag_3.mcap").unlink()

@@ -12,6 +12,7 @@ import pytest
 from mcap.reader import NonSeekingReader, make_reader
 from rosbags.highlevel import AnyReader
 from rosbags.interfaces import QosDurability
+from rosbags.rosbag2 import StoragePlugin, Writer
 
 from vru_perception.bags.drive_writer import DriveWriter
 from vru_perception.bags.reader import BagReader
@@ -90,6 +91,12 @@ def test_other_readers_open_it_with_definitions_and_qos(tmp_path, name):
     assert BagReader(path).problems == []
 
 
+def test_a_folder_names_its_file_as_ros2_bag_record_does(tmp_path):
+    with BagWriter(tmp_path / "drive"):
+        pass
+    assert {file.name for file in tmp_path.glob("drive/*")} == {"drive_0.mcap", "metadata.yaml"}
+
+
 def test_same_input_gives_the_same_bytes(tmp_path):
     for folder in "ab":
         with BagWriter(tmp_path / folder / "bag") as bag:
@@ -126,13 +133,13 @@ def test_refuses_a_file_as_folder_and_a_negative_time(tmp_path):
 
 
 def test_an_interrupt_at_any_line_of_writing_loses_no_finished_message(tmp_path):
-    messages = [(f"/t{number}", number * 10**9, text(number)) for number in range(2)]
+    messages = [(f"/t{number % 2}", number * 10**9, text(number)) for number in range(24)]
     tracer = sys.gettrace()
     for interrupt_at in count():
         lines, finished, path = count(), [], tmp_path / f"{interrupt_at}.mcap"
 
         def interrupt(frame, event, _, lines=lines, interrupt_at=interrupt_at):
-            if not frame.f_code.co_filename.endswith("mcap_writer.py"):
+            if not frame.f_code.co_filename.endswith(("mcap_writer.py", "mcap/writer.py")):
                 return None
             if event == "line" and next(lines) == interrupt_at:
                 raise KeyboardInterrupt
@@ -170,6 +177,16 @@ def test_a_full_disk_leaves_a_valid_bag_marked_incomplete(tmp_path, name, limit_
     assert not marked_complete(tmp_path / name)
     assert f"first {len(messages)} messages and is marked incomplete" in result.stderr
     assert "marked incomplete" in BagReader(tmp_path / name).problems[0]
+
+
+@pytest.mark.parametrize("limit_bytes", [30_000, 120_000, 400_000])
+def test_the_ending_fits_after_many_small_chunks_and_topics(tmp_path, limit_bytes):
+    script = RECORDER.replace("range(50)", "range(10**4)").replace("10**5", "10")
+    script = script.replace('"/noise"', 'f"/t{number % 40}"')
+    command = [sys.executable, "-c", script, tmp_path / "bag", str(limit_bytes), "-1"]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    count = len(read_with_rosbags(tmp_path / "bag"))
+    assert count and f"first {count} messages and is marked incomplete" in errors
 
 
 def test_a_killed_writer_loses_about_a_second(tmp_path):
@@ -235,3 +252,12 @@ def test_force_replaces_only_the_files_of_a_drive(tmp_path):
     with pytest.raises(UserError, match="another bag"):
         DriveWriter(tmp_path, force=True)
     assert (tmp_path / "metadata.yaml").exists()
+
+
+def test_force_does_not_replace_a_bag_of_another_recorder(tmp_path):
+    with Writer(tmp_path / "real", version=9, storage_plugin=StoragePlugin.MCAP):
+        pass
+    next(tmp_path.glob("real/*.mcap")).rename(storage := bag_files(tmp_path / "real")[0])
+    with pytest.raises(UserError, match="another bag"):
+        DriveWriter(tmp_path / "real", force=True)
+    assert storage.exists()

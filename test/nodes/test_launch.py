@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from conftest import ROOT
 from encodings_and_layouts import encoded_cloud, encoded_image, with_telemetry
 from live_graph import (
@@ -26,6 +25,7 @@ from live_graph import (
 from synthetic_rig import Person, Rig, changed, without, write_bag
 
 from vru_perception.bags.reader import BagReader
+from vru_perception.base.yaml_text import load_yaml
 from vru_perception.intent.scene import State
 from vru_perception.messages.images import image_fields
 from vru_perception.sensors.sets import SensorStatus
@@ -53,9 +53,7 @@ def config(tmp_path, blob_model):
 
 
 def rviz_views():
-    displays = yaml.safe_load((ROOT / "rviz/vru_perception.rviz").read_text())[
-        "Visualization Manager"
-    ]
+    displays = load_yaml(ROOT / "rviz/vru_perception.rviz")["Visualization Manager"]
     return [
         (d["Topic"]["Value"], VIEW_TYPES[d["Class"]]) for d in displays["Displays"] if "Topic" in d
     ]

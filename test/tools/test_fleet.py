@@ -169,7 +169,7 @@ def test_results_of_other_inputs_are_neither_passed_off_nor_replaced(again, tmp_
     ]:
         code, _, errors = again(*words)
         assert (code, errors.count(cause)) == (2, 2), errors
-    os.utime(tmp_path / "dark/dark.mcap")
+    os.utime(tmp_path / "dark/dark_0.mcap")
     code, _, errors = again()
     assert (code, errors.count("a change of the bag:"), ages(tmp_path / "out")) == (2, 1, before)
     code, printed, _ = again("--update")

@@ -151,7 +151,7 @@ def test_results_are_replaced_only_when_forced_and_the_run_can_start(replay, bag
 
 
 def test_force_never_replaces_the_bag_that_is_replayed(command, messages, tmp_path):
-    bag = write_bag(tmp_path / "output", messages)
+    bag = write_bag(tmp_path / "output/output.mcap", messages).parent
     before = (bag / "output.mcap").read_bytes()
     code, _, errors = command("replay", bag, "--out", bag, "--force")
     assert (code, "itself" in errors, (bag / "output.mcap").read_bytes()) == (2, True, before)
@@ -233,7 +233,7 @@ def test_a_frame_name_stays_text_in_a_spreadsheet(replay, messages, tmp_path):
 
 
 def test_a_bag_cut_short_is_replayed_as_far_as_it_goes(replay, long_bag, tmp_path):
-    whole = (long_bag / "long.mcap").read_bytes()
+    whole = (long_bag / "long_0.mcap").read_bytes()
     (tmp_path / "cut.mcap").write_bytes(whole[: len(whole) // 10])
     code, _, errors = replay(tmp_path / "cut.mcap")
     assert (code, "warning: cut.mcap" in errors) == (0, True)

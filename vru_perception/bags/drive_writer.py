@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 from numpy.typing import ArrayLike
 
-from vru_perception.bags.writer import BagWriter, bag_files
+from vru_perception.bags.mcap_writer import was_written_here
+from vru_perception.bags.writer import BagWriter, existing_files
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.errors import UserError
@@ -42,10 +43,12 @@ class DriveWriter:
     def __init__(self, folder: Path, *, force: bool = False) -> None:
         if folder.suffix == ".mcap":
             raise UserError(f"A drive is a folder: name the output without .mcap, not {folder}.")
-        storage, metadata = bag_files(folder)
-        if metadata.exists() and not storage.exists():
+        earlier = existing_files(folder)
+        storages = [file for file in earlier if file.suffix == ".mcap"]
+        # `ros2 bag record` names its files as we do, and `force` must not replace a real drive.
+        if earlier and not (storages and all(map(was_written_here, storages))):
             raise UserError(f"{folder} holds another bag: name another output.")
-        claim_outputs([storage, metadata, folder / TRUTH_NAME], force=force)
+        claim_outputs([*earlier, folder / TRUTH_NAME], force=force)
         self._folder = folder
         self._bag = BagWriter(folder)
         self._open_files = ExitStack()

@@ -1,194 +1,104 @@
-"""One MCAP file that can be ended validly at any moment.
+"""Shields `mcap`'s writer from an interrupt and a full disk, after which it could not end its file.
 
-The writers of `mcap` and `rosbags` cannot: an interrupt or a full disk leaves their state out of
-step with the file. Here a chunk counts only once it is wholly written, and the ending is made
-from the chunks that count.
+It runs on a thread of its own, where Python raises no KeyboardInterrupt, and it is given a message
+only once the disk has room for that message and for the file's ending.
 """
 
-import zlib
-from collections import Counter
-from dataclasses import dataclass, field
+import os
+import sys
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-import zstandard
-from mcap import records
-from mcap.data_stream import RecordBuilder
-from mcap.opcode import Opcode
-from mcap.writer import MCAP0_MAGIC
+from mcap.writer import Writer
 
-# The metadata record that says whether the writer got to the end of its input.
-STATUS_RECORD = "vru_perception"
+# In the file's header, and the name of the record that says whether the input was written whole.
+WRITER_NAME = "vru_perception"
 # A killed process loses the chunk that it was filling, so chunks are kept short.
 CHUNK_BYTES = 2**20
 CHUNK_SPAN_NS = 10**9
-# The fastest regular level: a recorder shares the processor with the nodes.
-ZSTD_LEVEL = 1
-FOOTER_CRC_BYTES = 4
+# Upper bounds on what the format adds. A topic's includes its entry in metadata.yaml.
+_FILE_BYTES, _TOPIC_BYTES, _CHUNK_INDEX_BYTES, _MESSAGE_BYTES = 2**14, 2**11, 2**8, 2**7
+_WORST_ZSTD_RATIO = 1.01
 
 
-@dataclass(frozen=True, slots=True)
-class _WrittenChunk:
-    index: records.ChunkIndex
-    counts: dict[int, int]
-    channels_declared: int
-
-    @property
-    def end_offset(self) -> int:
-        index = self.index
-        return index.chunk_start_offset + index.chunk_length + index.message_index_length
-
-
-@dataclass
-class _OpenChunk:
-    number: int
-    messages: list[records.Message] = field(default_factory=list)
-    size_bytes: int = 0
-
-
-def _encode(*items: records.McapRecord) -> bytes:
-    builder = RecordBuilder()
-    for item in items:
-        item.write(builder)
-    return bytes(builder.end())
-
-
-_START = MCAP0_MAGIC + _encode(records.Header("ros2", "vru_perception"))
+class Topic(NamedTuple):
+    name: str
+    type_name: str
+    definition: bytes
+    qos: str
 
 
 class McapWriter:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._channels: list[tuple[records.Schema, records.Channel]] = []
-        self._chunks: list[_WrittenChunk] = []
-        self._open = _OpenChunk(0)
+        self._file = path.open("x+b")
+        self._writer = Writer(self._file, chunk_size=sys.maxsize)
+        self._thread = ThreadPoolExecutor(1, "mcap")
+        self._queue: deque[tuple[Topic, int, bytes]] = deque()
+        self._channel_ids: dict[Topic, int] = {}
+        self._queued_bytes, self._reserved_bytes, self._ending_bytes = 0, 0, _FILE_BYTES
+        self._writer.start("ros2", WRITER_NAME)
+        self._writer.flush()
+        self._reserve(0)
 
-    def start(self) -> None:
-        with self._path.open("xb") as file:
-            file.write(_START)
-
-    def add_channel(self, topic: str, type_name: str, definition: str, qos: str) -> int:
-        number = len(self._channels) + 1
-        schema = records.Schema(number, definition.encode(), "ros2msg", type_name)
-        channel = records.Channel(number, topic, "cdr", {"offered_qos_profiles": qos}, number)
-        self._channels.append((schema, channel))
-        return number
-
-    def add_message(self, channel_id: int, log_time_ns: int, cdr: bytes) -> None:
-        chunk = self._open
-        chunk.messages.append(records.Message(channel_id, log_time_ns, cdr, log_time_ns, 0))
-        chunk.size_bytes += len(cdr)
-        span_ns = abs(log_time_ns - chunk.messages[0].log_time)
-        if chunk.size_bytes >= CHUNK_BYTES or span_ns >= CHUNK_SPAN_NS:
-            self.flush()
-
-    def flush(self) -> None:
-        # The number tells whether an interrupted flush had already counted these messages.
-        if self._open.messages and self._open.number == len(self._chunks):
-            self._chunks.append(self._write_chunk(self._open.messages))
-        self._open = _OpenChunk(len(self._chunks))
+    def add_message(self, topic: Topic, log_time_ns: int, cdr: bytes) -> None:
+        first_ns = self._queue[0][1] if self._queue else log_time_ns
+        self._queue.append((topic, log_time_ns, cdr))
+        self._queued_bytes += len(cdr)
+        if self._queued_bytes >= CHUNK_BYTES or abs(log_time_ns - first_ns) >= CHUNK_SPAN_NS:
+            self._thread.submit(self._write_chunk).result()
 
     def finish(self, *, complete: bool) -> None:
-        """Ends the file after the chunks flushed so far. It may be called again."""
-        self._write_at_end(self._ending(complete))
+        """Ends the file even if it raises for a full disk. A later call waits for the first."""
+        self._thread.submit(self._finish, complete).result()
 
-    def make_room(self, spare_bytes: int) -> None:
-        """Gives up the last chunks, so that the ending fits in the space that the file holds."""
-        limit = self._path.stat().st_size - len(self._ending(False)) - spare_bytes
-        while self._chunks and self._end_offset() > limit:
-            self._chunks.pop()
-        self._open = _OpenChunk(len(self._chunks))
+    def _write_chunk(self) -> None:
+        chunk_bytes = self._queued_bytes = 0
+        self._ending_bytes += _CHUNK_INDEX_BYTES + 10 * len(self._channel_ids)
+        try:
+            while self._queue:
+                topic, log_time_ns, cdr = self._queue.popleft()
+                # A topic is declared in the chunk and again in the ending.
+                new_bytes = (
+                    0 if topic in self._channel_ids else len(topic.definition) + _TOPIC_BYTES
+                )
+                self._ending_bytes += new_bytes
+                chunk_bytes += new_bytes + len(cdr) + _MESSAGE_BYTES
+                self._reserve(round(_WORST_ZSTD_RATIO * chunk_bytes))
+                self._writer.add_message(self._channel_id(topic), log_time_ns, cdr, log_time_ns)
+        finally:
+            self._queue.clear()
+            self._writer.flush()
 
-    def statistics(self) -> records.Statistics:
-        counts: Counter[int] = Counter()
-        for chunk in self._chunks:
-            counts.update(chunk.counts)
-        return records.Statistics(
-            attachment_count=0,
-            channel_count=self._channels_declared(),
-            channel_message_counts=counts,
-            chunk_count=len(self._chunks),
-            message_count=counts.total(),
-            message_end_time=max((c.index.message_end_time for c in self._chunks), default=0),
-            message_start_time=min((c.index.message_start_time for c in self._chunks), default=0),
-            metadata_count=1,
-            schema_count=self._channels_declared(),
-        )
+    def _channel_id(self, topic: Topic) -> int:
+        if topic not in self._channel_ids:
+            schema_id = self._writer.register_schema(topic.type_name, "ros2msg", topic.definition)
+            self._channel_ids[topic] = self._writer.register_channel(
+                topic.name, "cdr", schema_id, {"offered_qos_profiles": topic.qos}
+            )
+        return self._channel_ids[topic]
 
-    def _channels_declared(self) -> int:
-        return self._chunks[-1].channels_declared if self._chunks else 0
+    def _reserve(self, chunk_bytes: int) -> None:
+        lacking = self._file.tell() + chunk_bytes + self._ending_bytes - self._reserved_bytes
+        if lacking > 0:
+            os.posix_fallocate(self._file.fileno(), self._reserved_bytes, lacking)
+            self._reserved_bytes += lacking
 
-    def _end_offset(self) -> int:
-        return self._chunks[-1].end_offset if self._chunks else len(_START)
+    def _finish(self, complete: bool) -> None:
+        if self._file.closed:
+            return
+        status = "false"
+        with self._file:
+            try:
+                self._write_chunk()
+                status = str(complete).lower()
+            finally:
+                self._writer.add_metadata(WRITER_NAME, {"complete": status})
+                self._writer.finish()
+                self._file.truncate()
 
-    def _write_at_end(self, data: bytes | bytearray) -> None:
-        # Overwriting before truncating needs no new space on a full disk.
-        with self._path.open("r+b") as file:
-            file.seek(self._end_offset())
-            file.write(data)
-            file.truncate()
 
-    def _write_chunk(self, messages: list[records.Message]) -> _WrittenChunk:
-        body = RecordBuilder()
-        places: dict[int, list[tuple[int, int]]] = {}
-        for message in messages:
-            places.setdefault(message.channel_id, []).append((message.log_time, body.count))
-            message.write(body)
-        plain = body.end()
-        chunk = records.Chunk(
-            compression="zstd",
-            data=zstandard.compress(plain, ZSTD_LEVEL),
-            message_end_time=max(message.log_time for message in messages),
-            message_start_time=min(message.log_time for message in messages),
-            uncompressed_crc=zlib.crc32(plain),
-            uncompressed_size=len(plain),
-        )
-
-        offset, out = self._end_offset(), RecordBuilder()
-        # Declared outside the chunk, so that damage to it does not orphan later messages.
-        for declaration in self._channels[self._channels_declared() :]:
-            out.write(_encode(*declaration))
-        chunk_start = out.count
-        chunk.write(out)
-        chunk_end = out.count
-        index_offsets = {}
-        for channel_id, entries in places.items():
-            index_offsets[channel_id] = offset + out.count
-            records.MessageIndex(channel_id, sorted(entries)).write(out)
-        index = records.ChunkIndex(
-            chunk_length=chunk_end - chunk_start,
-            chunk_start_offset=offset + chunk_start,
-            compression=chunk.compression,
-            compressed_size=len(chunk.data),
-            message_end_time=chunk.message_end_time,
-            message_index_length=out.count - chunk_end,
-            message_index_offsets=index_offsets,
-            message_start_time=chunk.message_start_time,
-            uncompressed_size=chunk.uncompressed_size,
-        )
-        self._write_at_end(out.end())
-        counts = {channel_id: len(entries) for channel_id, entries in places.items()}
-        return _WrittenChunk(index, counts, len(self._channels))
-
-    def _ending(self, complete: bool) -> bytes:
-        status = _encode(records.Metadata(STATUS_RECORD, {"complete": str(complete).lower()}))
-        data_end = status + _encode(records.DataEnd(0))
-        declared = self._channels[: self._channels_declared()]
-        groups: dict[Opcode, list[records.McapRecord]] = {
-            Opcode.SCHEMA: [schema for schema, _ in declared],
-            Opcode.CHANNEL: [channel for _, channel in declared],
-            Opcode.STATISTICS: [self.statistics()],
-            Opcode.CHUNK_INDEX: [chunk.index for chunk in self._chunks],
-            Opcode.METADATA_INDEX: [
-                records.MetadataIndex(self._end_offset(), len(status), STATUS_RECORD)
-            ],
-        }
-        start = self._end_offset() + len(data_end)
-        summary, offsets = b"", []
-        for opcode, items in groups.items():
-            if group := _encode(*items):
-                offsets.append(records.SummaryOffset(opcode, start + len(summary), len(group)))
-                summary += group
-        footer = records.Footer(start, start + len(summary), summary_crc=0)
-        summary += _encode(*offsets)
-        footer.summary_crc = zlib.crc32(summary + _encode(footer)[:-FOOTER_CRC_BYTES])
-        return data_end + summary + _encode(footer) + MCAP0_MAGIC
+def was_written_here(path: Path) -> bool:
+    with path.open("rb") as file:
+        return WRITER_NAME.encode() in file.read(64)

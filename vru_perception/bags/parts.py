@@ -1,11 +1,9 @@
 """Finds the storage files that make up a bag."""
 
 import re
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
-import yaml
-
-from vru_perception.bags.writer import METADATA_NAME
+from vru_perception.bags.metadata import METADATA_NAME, listed_names
 from vru_perception.base.errors import UserError
 
 _STORAGE_NAME = re.compile(
@@ -37,7 +35,7 @@ def _parts_in(folder: Path) -> tuple[list[Path], list[str]]:
         hint = f": name one bag, such as {inner.parent}" if inner else ""
         raise UserError(f"The folder {folder} holds no .mcap, .db3 or .bag file{hint}.")
 
-    listed = _listed_names(folder / METADATA_NAME)
+    listed = listed_names(folder / METADATA_NAME)
     if parts := [folder / name for name in listed if name in found]:
         missing = [name for name in listed if name not in found]
         return parts, [f"The part {name} is missing, with its messages." for name in missing]
@@ -58,16 +56,6 @@ def _parts_in(folder: Path) -> tuple[list[Path], list[str]]:
     if len(numbers) > 1 and (absent := max(numbers) - min(numbers) + 1 - len(numbers)):
         problems.append(f"The numbering of the parts shows {absent} missing, with their messages.")
     return [folder / name for name in names], problems
-
-
-def _listed_names(metadata: Path) -> list[str]:
-    try:
-        with metadata.open("rb") as file:
-            paths = yaml.safe_load(file)["rosbag2_bagfile_information"]["relative_file_paths"]
-        # Old versions list the folder too, with the separator of the machine that recorded.
-        return list(dict.fromkeys(PureWindowsPath(path).name for path in paths))
-    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-        return []
 
 
 def _natural_order(path: Path) -> list[int | str]:
