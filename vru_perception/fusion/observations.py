@@ -62,7 +62,7 @@ class Sighting:
     outline: Array = field(default_factory=lambda: _NO_BOX)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Observations:
     """Has the fields of the message of the same name."""
 
@@ -84,19 +84,21 @@ class Observations:
     def of(cls, context: SetContext, sightings: Sequence[Sighting]) -> "Observations":
         boxes_px = [_NO_BOX if s.box_px is None else s.box_px for s in sightings]
         return cls(
-            context,
-            np.array([s.stamp_ns for s in sightings], np.int64),
-            np.reshape([s.position_m for s in sightings], (-1, 3)),
-            np.reshape([s.covariance_m2 for s in sightings], (-1, 2, 2)),
-            np.reshape([(*FOOTPRINT_M[s.kind], s.height_m) for s in sightings], (-1, 3)),
-            np.array([s.score for s in sightings], np.float64),
-            np.array([s.kind for s in sightings], np.uint8),
-            np.array([s.sensor_mask for s in sightings], np.uint64),
-            np.reshape([s.outline for s in sightings], (-1, 4)),
-            np.reshape([s.stretch for s in sightings], (-1, 3)),
-            np.array(boxes_px, np.float32).reshape(-1, 4),
-            np.array([s.appearance for s in sightings], np.float32).reshape(-1, APPEARANCE_SIZE),
-            [
+            context=context,
+            stamps_ns=np.array([s.stamp_ns for s in sightings], np.int64),
+            positions_m=np.reshape([s.position_m for s in sightings], (-1, 3)),
+            covariances_m2=np.reshape([s.covariance_m2 for s in sightings], (-1, 2, 2)),
+            sizes_m=np.reshape([(*FOOTPRINT_M[s.kind], s.height_m) for s in sightings], (-1, 3)),
+            scores=np.array([s.score for s in sightings], np.float64),
+            classes=np.array([s.kind for s in sightings], np.uint8),
+            sensor_masks=np.array([s.sensor_mask for s in sightings], np.uint64),
+            outlines=np.reshape([s.outline for s in sightings], (-1, 4)),
+            stretches=np.reshape([s.stretch for s in sightings], (-1, 3)),
+            boxes_px=np.array(boxes_px, np.float32).reshape(-1, 4),
+            appearances=np.array([s.appearance for s in sightings], np.float32).reshape(
+                -1, APPEARANCE_SIZE
+            ),
+            postures=[
                 replace(s.posture, observation_row=row)
                 for row, s in enumerate(sightings)
                 if s.posture

@@ -40,7 +40,7 @@ class Path:
     covariances_m2: Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RoadUser:
     id: int
     kind: RoadUserClass

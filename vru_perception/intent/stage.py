@@ -49,12 +49,14 @@ class IntentStage:
         corridor = Corridor(context.ego, self._vehicle, self._settings)
         self.is_on_plan, outline_m = corridor.is_planned, corridor.outline_m()
         ground_z_m = np.full(len(outline_m), -self._vehicle.base_height_m)
+        state, reason = _state(tracks)
         return Scene(
-            context,
-            context.stamp_ns + to_ns(self._settings.valid_for_s),
-            *_state(tracks),
-            transform(context.ego.pose, np.column_stack([outline_m, ground_z_m])),
-            self._road_users(tracks, corridor),
+            context=context,
+            valid_until_ns=context.stamp_ns + to_ns(self._settings.valid_for_s),
+            state=state,
+            state_reason=reason,
+            corridor_m=transform(context.ego.pose, np.column_stack([outline_m, ground_z_m])),
+            road_users=self._road_users(tracks, corridor),
         )
 
     def _road_users(self, tracks: Tracks, corridor: Corridor) -> list[RoadUser]:
@@ -63,30 +65,34 @@ class IntentStage:
         warnings = self._warnings.update(
             tracks.ids, tracks.existence, conflicts, corridor.speed_mps
         )
-        verdicts = conflicts.crossing, conflicts.risk, conflicts.time_to_conflict_s, warnings
-        by_row = list(zip(*(v.tolist() for v in (*verdicts, road_crossing_intent)), strict=True))
+        motions = [_motion_state(each) for each in forecast.motion_probabilities.tolist()]
         positions_m = np.column_stack([tracks.states[:, :2], tracks.z_m])
         weights, means_m = forecast.weights.tolist(), forecast.means_m[:, :, 1:]
         orders = forecast.likeliest_first()
         spreads_m2 = forecast.covariances_m2[:, :, 1:, [[0, 1], [1, 2]]]
         return [
             RoadUser(
-                int(tracks.ids[row]),
-                RoadUserClass.CYCLIST if cyclist > 0.5 else RoadUserClass.PEDESTRIAN,
-                max(cyclist, 1 - cyclist),
-                tracks.existence[row],
-                positions_m[row],
-                tracks.states[row, 2:],
-                tracks.covariances[row],
-                tracks.sizes_m[row],
-                tracks.context.sensor_names(int(tracks.sensor_masks[row])),
-                int(tracks.last_seen_ns[row]),
-                *_motion_state(forecast.motion_probabilities[row].tolist()),
-                [
+                id=int(tracks.ids[row]),
+                kind=RoadUserClass.CYCLIST if cyclist > 0.5 else RoadUserClass.PEDESTRIAN,
+                class_probability=max(cyclist, 1 - cyclist),
+                existence=tracks.existence[row],
+                position_m=positions_m[row],
+                velocity_mps=tracks.states[row, 2:],
+                covariance=tracks.covariances[row],
+                size_m=tracks.sizes_m[row],
+                seen_by=tracks.context.sensor_names(int(tracks.sensor_masks[row])),
+                last_seen_ns=int(tracks.last_seen_ns[row]),
+                motion_state=motions[row][0],
+                motion_state_probability=motions[row][1],
+                paths=[
                     Path(weights[row][path], STEP_S, means_m[row, path], spreads_m2[row, path])
                     for path in orders[row]
                 ],
-                *by_row[row],
+                crossing=float(conflicts.crossing[row]),
+                risk=float(conflicts.risk[row]),
+                time_to_conflict_s=float(conflicts.time_to_conflict_s[row]),
+                warning=bool(warnings[row]),
+                road_crossing_intent=float(road_crossing_intent[row]),
                 **posture_fields(tracks, row),
             )
             for row, cyclist in enumerate(tracks.cyclist_probability.tolist())
@@ -94,11 +100,8 @@ class IntentStage:
 
     def _intentions(self, tracks: Tracks) -> tuple[Forecast, Array]:
         """Each person's paths, and the probability that they mean to cross the road."""
-        ego, model, log_odds = (
-            tracks.context.ego,
-            self._road_crossing,
-            np.full(len(tracks.ids), nan),
-        )
+        ego, model = tracks.context.ego, self._road_crossing
+        log_odds = np.full(len(tracks.ids), nan)
         self._history.add(tracks)
         # The models know how people move over the ground, and not how they seem to from a car.
         if ego.known:

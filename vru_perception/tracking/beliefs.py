@@ -26,7 +26,7 @@ MISS_LOG_ODDS = 0.2
 # To miss someone who is behind another person says much less.
 HIDDEN_SURPRISE = 0.2
 SHADOW_M, BEHIND_M = 0.35, 0.3
-MAX_SCORE = 0.99
+MAX_TRUSTED_SCORE = 0.99
 
 # Log odds that one sighting adds. A rider is often boxed as a pedestrian, but seldom the reverse.
 CLASS_EVIDENCE = np.zeros(len(RoadUserClass))
@@ -40,7 +40,7 @@ SPEEDS_MPS, SPEED_LOG_ODDS = (2.2, 4.0), (0.0, 7.0)
 
 def evidence(measured: Measurements) -> Array:
     """Log odds that each observation is a person."""
-    scores = measured.seen.scores.clip(1 - MAX_SCORE, MAX_SCORE)
+    scores = measured.seen.scores.clip(1 - MAX_TRUSTED_SCORE, MAX_TRUSTED_SCORE)
     return logit(scores) + BOX_LOG_ODDS * measured.boxed
 
 

@@ -25,7 +25,7 @@ HEIGHT_GAIN = 0.1
 CENTRE_GAIN = 0.5
 LOOK_GAIN = 0.15
 # Two people shoulder to shoulder are farther apart than this, even after a step of prediction.
-SAME_BODY_M = 0.3
+DOUBLED_TRACK_M = 0.3
 SAME_PACE_MPS = 1.0
 # After longer, a track's place is a guess that may well pass through someone else.
 DOUBLE_WITHIN_S = 0.35
@@ -125,7 +125,7 @@ def survivors(tracks: TrackTable, states: Array) -> TrackTable:
     dropped = (tracks.ids == 0) & (tracks.missed_s > TENTATIVE_S)
     (missed,) = ((tracks.missed_s > 0) & (tracks.missed_s < DOUBLE_WITHIN_S)).nonzero()
     if len(missed):
-        on_body = cdist(states[missed, :2], states[:, :2]) < SAME_BODY_M
+        on_body = cdist(states[missed, :2], states[:, :2]) < DOUBLED_TRACK_M
         places, twins = np.nonzero(on_body & (tracks.observation_rows >= 0))
         for lost, twin in zip(missed[places], twins, strict=True):
             if (

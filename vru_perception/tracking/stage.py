@@ -82,23 +82,27 @@ class TrackingStage:
         sizes_m = _SIZES_M.take(cyclist > 0.5, 0)
         sizes_m[:, 2] = tracks.heights_m[rows]
         facing_rad, facing_std_rad = facings.estimates(tracks, rows, states, covariances, context)
+        seen_rows = tracks.observation_rows[rows]
+        measured_m, stretches, outlines = measured.of_tracks(seen_rows, states[:, 2:])
         return Tracks(
-            context,
-            self._sets_seen >= SETS_TO_SETTLE,
-            self._ids(tracks, rows),
-            states,
-            covariances,
-            *measured.of_tracks(tracks.observation_rows[rows], states[:, 2:]),
-            tracks.z_m[rows],
-            sizes_m,
-            existence[rows],
-            cyclist,
-            tracks.last_seen_ns[rows],
-            tracks.sensor_masks[rows],
-            tracks.observation_rows[rows],
-            facing_rad,
-            facing_std_rad,
-            measured.seen.postures,
+            context=context,
+            settled=self._sets_seen >= SETS_TO_SETTLE,
+            ids=self._ids(tracks, rows),
+            states=states,
+            covariances=covariances,
+            measured_m=measured_m,
+            stretches=stretches,
+            outlines=outlines,
+            z_m=tracks.z_m[rows],
+            sizes_m=sizes_m,
+            existence=existence[rows],
+            cyclist_probability=cyclist,
+            last_seen_ns=tracks.last_seen_ns[rows],
+            sensor_masks=tracks.sensor_masks[rows],
+            observation_rows=seen_rows,
+            facing_rad=facing_rad,
+            facing_std_rad=facing_std_rad,
+            postures=measured.seen.postures,
         )
 
     def _ids(self, tracks: TrackTable, rows: Array) -> Array:

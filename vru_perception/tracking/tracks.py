@@ -16,7 +16,7 @@ from vru_perception.fusion.observations import Posture
 from vru_perception.sensors.sets import SetContext
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tracks:
     context: SetContext
     settled: bool
