@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 
 from vru_perception.detection.detections import Detections
 from vru_perception.detection.stage import DetectionStage
@@ -28,29 +27,31 @@ class Result:
     scene: Scene
 
 
-class Pipeline:
-    """Feed `sync` with sensor messages, and pass each set that it gives to `process`."""
+class LaterStages:
+    """Those after detection, which need neither pixels nor the detector."""
 
-    def __init__(self, settings: Settings, load_detector_now: bool = True) -> None:
-        self._settings = settings
-        self.sync = SyncStage(settings)
-        if load_detector_now:  # So that a bad model fails before anything is written.
-            _ = self.detection
+    def __init__(self, settings: Settings) -> None:
         self.fusion = FusionStage(settings.vehicle)
         self.tracking = TrackingStage(settings.tracking)
         self.intent = IntentStage(settings.intent, settings.vehicle)
 
-    @cached_property
-    def detection(self) -> DetectionStage:
-        return DetectionStage(self._settings.detection)
-
-    def process(self, sensor_set: SensorSet, known: Detections | None = None) -> Result:
-        """`known` saves detecting again what has been found in these frames."""
-        detections = known or self.detection.process(sensor_set)
+    def complete(self, sensor_set: SensorSet, detections: Detections) -> Result:
         observations = self.fusion.process(detections)
         tracks = self.tracking.process(observations)
         scene = self.intent.process(tracks)
         return Result(sensor_set, detections, observations, scene)
+
+
+class Pipeline(LaterStages):
+    """Feed `sync` with sensor messages, and pass each set that it gives to `process`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.sync = SyncStage(settings)
+        self.detection = DetectionStage(settings.detection)
+        super().__init__(settings)
+
+    def process(self, sensor_set: SensorSet) -> Result:
+        return self.complete(sensor_set, self.detection.process(sensor_set))
 
     def run(self, sets: Iterable[SensorSet]) -> Iterator[Result]:
         """As `process` on each, but detection works on the next sets while the rest goes on."""
@@ -59,7 +60,7 @@ class Pipeline:
 
             def finish() -> Result:
                 sensor_set, detections = started.popleft()
-                return self.process(sensor_set, detections.result())
+                return self.complete(sensor_set, detections.result())
 
             for sensor_set in sets:
                 started.append((sensor_set, thread.submit(self.detection.process, sensor_set)))

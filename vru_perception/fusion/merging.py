@@ -1,6 +1,5 @@
 """One person seen by several sensors is one sighting."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from vru_perception.base.assignment import best_pairs, match_positions
 from vru_perception.base.geometry import invert, transform
 from vru_perception.base.scores import combine_scores, reweighed
 from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE, odds_if_unboxed
+from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE
 from vru_perception.fusion.observations import Sighting
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.sets import CameraView
@@ -45,13 +44,6 @@ def merge(
     for column, row in pairs.items():
         merged[row] = _joined(known[row], new[column], witnesses_mask)
     return merged + [sighting for column, sighting in enumerate(new) if column not in pairs]
-
-
-def lower_if_watched(bodies: Sequence[Sighting], views: list[CameraView]) -> list[Sighting]:
-    """Gives each body the score that it has if no box turns out to show it."""
-    positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
-    scores = reweighed(np.array([b.score for b in bodies]), odds_if_unboxed(positions_m, views))
-    return [replace(body, score=score) for body, score in zip(bodies, scores, strict=True)]
 
 
 def body_outlines_px(model: CameraModel, centres_m: Array, heights_m: Array) -> Array:

@@ -1,10 +1,11 @@
 """The fusion stage: joins boxes and clusters into one 3D observation for each person."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from vru_perception.base.arrays import Array
 from vru_perception.base.geometry import transform
 from vru_perception.base.ground_plane import plane_near_car
 from vru_perception.base.limits import MAX_OBJECTS
@@ -13,11 +14,20 @@ from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.cluster_sightings import place_clusters
-from vru_perception.fusion.merging import lower_if_watched, merge
+from vru_perception.fusion.lidar_ranging import Ranged
+from vru_perception.fusion.merging import merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
 from vru_perception.fusion.postures import postures_by_box
-from vru_perception.sensors.sets import SensorKind, SetContext
+from vru_perception.sensors.sets import CameraView, SensorKind, SetContext
 from vru_perception.settings import VehicleSettings
+
+
+class CameraSightings(NamedTuple):
+    view: CameraView  # with its pose in the base frame
+    rays: BoxRays
+    sightings: list[Sighting]
+    claimed: list[Ranged]
+    witnesses_mask: int
 
 
 class FusionStage:
@@ -26,39 +36,43 @@ class FusionStage:
         # In the base frame. The LiDAR's last word on it outlives the LiDAR.
         self.ground_plane = np.array([0.0, 0.0, -vehicle.base_height_m])
 
-    def process(self, detections: Detections, bodies: Sequence[Sighting] = ()) -> Observations:
-        """`bodies` are people whom another detector has found in a scan, in the base frame.
-
-        They join the boxes just as the stage's own person-like clusters do.
-        """
+    def process(self, detections: Detections) -> Observations:
         context = detections.context
-        lidar = detections.lidars[0] if detections.lidars else None
-        if lidar:
-            plane = plane_near_car(lidar.ground_m)
-            self.ground_plane = self.ground_plane if plane is None else plane
-            shapes = detections.shapes[0]
-        views, by_camera, claimed = [], [], []
-        for camera in detections.cameras:
-            rays = BoxRays.of(camera, context.ego.pose)
-            placed = place_boxes(context, camera, rays, lidar, self.ground_plane)
-            views.append(replace(camera.view, pose=rays.base_from_camera))
-            postures = postures_by_box(camera, rays, context.ego.pose)
-            by_camera.append(
-                [
-                    _with_box(index, sighting, context, camera, rays, postures.get(index))
-                    for index, sighting in placed.sightings.items()
-                ]
-            )
-            claimed += placed.claimed
-            if lidar:
-                self.alignment.add(camera.view.name, rays, shapes)
+        if not detections.lidars:
+            return join(context, [], sight_cameras(detections, self.ground_plane))
+        lidar, shapes = detections.lidars[0], detections.shapes[0]
+        plane = plane_near_car(lidar.ground_m)
+        self.ground_plane = self.ground_plane if plane is None else plane
+        cameras = sight_cameras(detections, self.ground_plane)
+        for each in cameras:
+            self.alignment.add(each.view.name, each.rays, shapes)
+        claimed = [ranged for each in cameras for ranged in each.claimed]
+        return join(context, place_clusters(detections, lidar, shapes, claimed), cameras)
 
-        sightings = lower_if_watched(bodies, views) if bodies else []
-        if lidar:
-            sightings += place_clusters(detections, lidar, shapes, claimed)
-        for camera, view, boxed in zip(detections.cameras, views, by_camera, strict=True):
-            sightings = merge(sightings, boxed, view, _witnesses_mask(context, camera))
-        return _in_odometry_frame(context, sightings)
+
+def sight_cameras(detections: Detections, ground_plane: Array) -> list[CameraSightings]:
+    context, lidar, cameras = detections.context, next(iter(detections.lidars), None), []
+    for camera in detections.cameras:
+        rays = BoxRays.of(camera, context.ego.pose)
+        placed = place_boxes(context, camera, rays, lidar, ground_plane)
+        postures = postures_by_box(camera, rays, context.ego.pose)
+        sightings = [
+            _with_box(index, sighting, context, camera, rays, postures.get(index))
+            for index, sighting in placed.sightings.items()
+        ]
+        view = replace(camera.view, pose=rays.base_from_camera)
+        mask = _witnesses_mask(context, camera)
+        cameras.append(CameraSightings(view, rays, sightings, placed.claimed, mask))
+    return cameras
+
+
+def join(
+    context: SetContext, bodies: list[Sighting], cameras: list[CameraSightings]
+) -> Observations:
+    """Merges the cameras' sightings with the bodies found in the scan."""
+    for camera in cameras:
+        bodies = merge(bodies, camera.sightings, camera.view, camera.witnesses_mask)
+    return _in_odometry_frame(context, bodies)
 
 
 def _witnesses_mask(context: SetContext, camera: CameraBoxes) -> int:

@@ -10,12 +10,13 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import invert, rotation_2d, transform, yaw_of
-from vru_perception.base.scores import STRONG_SCORE
+from vru_perception.base.scores import STRONG_SCORE, reweighed
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.detections import CameraBoxes, Detections
+from vru_perception.fusion.cluster_sightings import odds_if_unboxed
 from vru_perception.fusion.merging import body_outlines_px
 from vru_perception.fusion.observations import Observations, Sighting
-from vru_perception.fusion.stage import FusionStage
+from vru_perception.fusion.stage import join, sight_cameras
 from vru_perception.lab.evaluation.kitti_tracking_data import PERIOD_S, Drive, Rows
 from vru_perception.sensors.sets import (
     CameraView,
@@ -71,7 +72,6 @@ def calibrated(given: Rows, sensor: str) -> Rows:
 
 def observe(drive: Drive, given: dict[str, Rows]) -> Iterator[Observations]:
     """`given` holds calibrated detections by sensor: "lidar", "camera" or both."""
-    fusion = FusionStage(Settings().vehicle)
     sensors = [SensorHealth(name, _SENSOR_KINDS[name], SensorStatus.OK, "", True) for name in given]
     for frame, pose in enumerate(drive.poses):
         stamp_ns = to_ns(frame * PERIOD_S)
@@ -79,7 +79,8 @@ def observe(drive: Drive, given: dict[str, Rows]) -> Iterator[Observations]:
         now = {name: rows[rows.frames == frame] for name, rows in given.items()}
         cameras = [_camera_boxes(drive, context, now["camera"])] if "camera" in now else []
         bodies = _bodies(context, now["lidar"]) if "lidar" in now else []
-        yield fusion.process(Detections(context, cameras, []), bodies)
+        sighted = sight_cameras(Detections(context, cameras, []), ground_plane=np.zeros(3))
+        yield join(context, _lower_if_watched(bodies, [each.view for each in sighted]), sighted)
 
 
 def track(drive: Drive, frames: Iterable[Observations]) -> list[Result]:
@@ -163,3 +164,10 @@ def _bodies(context: SetContext, rows: Rows) -> list[Sighting]:
             rows.centres_m, rows.heights_m, rows.scores, rows.classes, strict=True
         )
     ]
+
+
+def _lower_if_watched(bodies: list[Sighting], views: list[CameraView]) -> list[Sighting]:
+    """Gives each body the score that it has if no box turns out to show it."""
+    positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
+    scores = reweighed(np.array([b.score for b in bodies]), odds_if_unboxed(positions_m, views))
+    return [replace(body, score=score) for body, score in zip(bodies, scores, strict=True)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import cv2
@@ -11,6 +11,7 @@ from vru_perception.bags.drive_writer import BASE_FRAME, ODOM_FRAME
 from vru_perception.base.clock import Now
 from vru_perception.config import from_parameters, to_parameters
 from vru_perception.detection.detections import Detections
+from vru_perception.detection.stage import DetectionStage
 from vru_perception.lab.simulation import rig
 from vru_perception.lab.simulation.world import (
     DELAYS_NS,
@@ -22,8 +23,9 @@ from vru_perception.lab.simulation.world import (
     time_of,
 )
 from vru_perception.messages.inputs import connect_inputs
-from vru_perception.pipeline import Pipeline, Result
+from vru_perception.pipeline import LaterStages, Result
 from vru_perception.sensors.sets import SensorSet
+from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 
 Sensors = frozenset[str]
@@ -50,12 +52,11 @@ class Rigs:
         results = []
         for sensors, each in self._rigs.items():
             for sensor_set in each.sets(stamp_ns, readings):
-                result = each.pipeline.process(sensor_set, _share_of(sensor_set, found))
-                detections = result.detections
+                detections = _share_of(sensor_set, found) or each.detection.process(sensor_set)
                 if sensors == self._whole:
                     found |= {(c.view.name, c.view.stamp_ns): c for c in detections.cameras}
                     found |= {(scan.name, scan.stamp_ns): detections for scan in detections.lidars}
-                results.append((sensors, result))
+                results.append((sensors, each.later.complete(sensor_set, detections)))
         return results
 
     def _read(self, name: str, stamp_ns: int) -> Any:
@@ -70,13 +71,16 @@ class Rigs:
 class _Rig:
     def __init__(self, world: World, settings: Settings, sensors: Sensors) -> None:
         self._world, self._settings = world, rig_settings(settings, sensors)
-        # Most rigs never detect for themselves.
-        self.pipeline = Pipeline(self._settings, load_detector_now=False)
-        self._sync = self.pipeline.sync
+        self._sync, self.later = SyncStage(self._settings), LaterStages(self._settings)
         # Gives the cameras their intrinsics.
         connect_inputs(self._settings, self._sync)
         for frame_id, mounting in MOUNTINGS.items():
             self._sync.ego.transforms.add_static(BASE_FRAME, frame_id, mounting)
+
+    @cached_property
+    def detection(self) -> DetectionStage:
+        """Most rigs never detect for themselves."""
+        return DetectionStage(self._settings.detection)
 
     def sets(self, frame_ns: int, readings: dict[str, Any]) -> Iterator[SensorSet]:
         if self._sync.ego.stream.newest_ns is None:
