@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import unstructured_to_structured
 from numpy.typing import ArrayLike
 
 from vru_perception.bags.mcap_writer import was_written_here
@@ -17,6 +16,7 @@ from vru_perception.base.errors import UserError
 from vru_perception.base.files import claim_outputs
 from vru_perception.base.geometry import invert, transform
 from vru_perception.messages.camera_info import camera_info_fields
+from vru_perception.messages.clouds import cloud_fields
 from vru_perception.messages.fields import (
     Fields,
     header_fields,
@@ -24,6 +24,8 @@ from vru_perception.messages.fields import (
     transform_fields,
     xyz_fields,
 )
+from vru_perception.messages.images import image_fields
+from vru_perception.messages.inputs import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF
 from vru_perception.messages.typestore import serialize
 from vru_perception.sensors.camera_model import CameraModel
 
@@ -31,10 +33,6 @@ ODOM_FRAME = "odom"
 BASE_FRAME = "base_link"
 TRUTH_NAME = "truth.csv"
 TRUTH_COLUMNS = "stamp_ns,id,class,x,y,z,base_x,base_y,base_z,occlusion"
-
-# In the order of PointField's datatype numbers, which start at 1.
-_POINT_TYPES = ["<i1", "<u1", "<i2", "<u2", "<i4", "<u4", "<f4", "<f8"]
-_ENCODINGS = {("uint8", 3): "bgr8", ("uint8", 2): "mono8", ("uint16", 2): "mono16"}
 
 
 class DriveWriter:
@@ -68,14 +66,14 @@ class DriveWriter:
             for frame, pose in base_from_sensor.items()
         ]
         fields = {"transforms": transforms}
-        self._write("/tf_static", "tf2_msgs/msg/TFMessage", stamp_ns, fields, latched=True)
+        self._write("/tf_static", TF, stamp_ns, fields, latched=True)
 
     def write_ego(
         self, stamp_ns: int, odom_from_base: Array, linear_mps: ArrayLike, angular_radps: ArrayLike
     ) -> None:
         """The velocities are in the base frame."""
         transforms = [transform_fields(stamp_ns, ODOM_FRAME, BASE_FRAME, odom_from_base)]
-        self._write("/tf", "tf2_msgs/msg/TFMessage", stamp_ns, {"transforms": transforms})
+        self._write("/tf", TF, stamp_ns, {"transforms": transforms})
         twist = {"linear": xyz_fields(linear_mps), "angular": xyz_fields(angular_radps)}
         odometry = {
             "header": header_fields(stamp_ns, ODOM_FRAME),
@@ -83,7 +81,7 @@ class DriveWriter:
             "pose": {"pose": pose_fields(odom_from_base)},
             "twist": {"twist": twist},
         }
-        self._write("/odom", "nav_msgs/msg/Odometry", stamp_ns, odometry)
+        self._write("/odom", ODOMETRY, stamp_ns, odometry)
 
     def write_image(
         self, name: str, stamp_ns: int, frame_id: str, intrinsics: Array, pixels: Array
@@ -91,16 +89,8 @@ class DriveWriter:
         """A bgr8, mono8 or mono16 array from a camera without distortion, and its 3x3 matrix."""
         height, width = pixels.shape[:2]
         self._write_camera_info(name, stamp_ns, frame_id, intrinsics, (width, height))
-        data = np.ascontiguousarray(pixels).reshape(height, -1).view(np.uint8)
-        image = {
-            "header": header_fields(stamp_ns, frame_id),
-            "height": height,
-            "width": width,
-            "encoding": _ENCODINGS[pixels.dtype.name, pixels.ndim],
-            "step": data.shape[1],
-            "data": data,
-        }
-        self._write(f"/{name}/image_raw", "sensor_msgs/msg/Image", stamp_ns, image)
+        image = image_fields(pixels, stamp_ns, frame_id)
+        self._write(f"/{name}/image_raw", IMAGE, stamp_ns, image)
 
     def write_compressed_image(
         self,
@@ -120,30 +110,11 @@ class DriveWriter:
             "format": f"bgr8; {codec} compressed bgr8",
             "data": np.frombuffer(encoded, np.uint8),
         }
-        topic = f"/{name}/image_raw/compressed"
-        self._write(topic, "sensor_msgs/msg/CompressedImage", stamp_ns, image)
+        self._write(f"/{name}/image_raw/compressed", COMPRESSED_IMAGE, stamp_ns, image)
 
     def write_cloud(self, stamp_ns: int, frame_id: str, points: Array) -> None:
-        """A structured array with x, y, z and any other fields, or rows of x, y, z, intensity."""
-        if points.dtype.names is None:
-            columns = ["x", "y", "z", "intensity"]
-            points = unstructured_to_structured(np.asarray(points, "<f4"), names=columns)
-        points = np.ascontiguousarray(points).ravel()
-        layout: Any = points.dtype.fields
-        cloud = {
-            "header": header_fields(stamp_ns, frame_id),
-            "height": 1,
-            "width": len(points),
-            "fields": [
-                {"name": name, "offset": at, "datatype": _POINT_TYPES.index(kind) + 1, "count": 1}
-                for name, (kind, at) in layout.items()
-            ],
-            "point_step": points.itemsize,
-            "row_step": points.nbytes,
-            "data": points.view(np.uint8),
-            "is_dense": all(np.isfinite(points[axis]).all() for axis in "xyz"),
-        }
-        self._write("/lidar/points", "sensor_msgs/msg/PointCloud2", stamp_ns, cloud)
+        cloud = cloud_fields(points, stamp_ns, frame_id)
+        self._write("/lidar/points", CLOUD, stamp_ns, cloud)
 
     def write_truth(
         self,
@@ -171,7 +142,7 @@ class DriveWriter:
     ) -> None:
         model = CameraModel(*size_px, intrinsics, np.zeros(5), fisheye=False)
         info = camera_info_fields(model, stamp_ns, frame_id)
-        self._write(f"/{name}/camera_info", "sensor_msgs/msg/CameraInfo", stamp_ns, info)
+        self._write(f"/{name}/camera_info", CAMERA_INFO, stamp_ns, info)
 
     def _write(
         self, topic: str, type_name: str, stamp_ns: int, fields: Fields, *, latched: bool = False

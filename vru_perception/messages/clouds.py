@@ -8,7 +8,7 @@ import numpy as np
 from vru_perception.base.arrays import Array, Points
 from vru_perception.base.errors import BadDataError
 from vru_perception.base.limits import MAX_CLOUD_POINTS
-from vru_perception.messages.buffers import as_bytes, ordered, strided_view
+from vru_perception.messages.buffers import ordered, strided_view
 from vru_perception.messages.fields import Fields, header_fields, read_time
 
 _FLOAT32, _FLOAT64 = 7, 8
@@ -40,20 +40,25 @@ def decode_cloud(message: Any) -> tuple[Points, Array | None]:
 
 
 def cloud_fields(points: Array, stamp_ns: int = 0, frame_id: str = "") -> Fields:
-    """An unorganised cloud of float32 x, y, z."""
+    """An unorganised cloud, from a structured array or from rows of x, y, z and maybe intensity."""
+    if points.dtype.names is None:
+        columns = [(name, "<f4") for name in ("x", "y", "z", "intensity")[: points.shape[1]]]
+        points = np.ascontiguousarray(points, "<f4").view(columns)
+    points = np.ascontiguousarray(points).ravel()
+    datatypes = {np.dtype(f"<{code}"): number for number, code in _TYPE_CODES.items()}
     return {
         "header": header_fields(stamp_ns, frame_id),
         "height": 1,
         "width": len(points),
         "fields": [
-            {"name": axis, "offset": 4 * index, "datatype": _FLOAT32, "count": 1}
-            for index, axis in enumerate("xyz")
+            {"name": name, "offset": offset, "datatype": datatypes[kind], "count": 1}
+            for name, (kind, offset, *_) in (points.dtype.fields or {}).items()
         ],
         "is_bigendian": False,
-        "point_step": 12,
-        "row_step": 12 * len(points),
-        "data": as_bytes(points, "f4"),
-        "is_dense": bool(np.isfinite(points).all()),
+        "point_step": points.itemsize,
+        "row_step": points.nbytes,
+        "data": points.view(np.uint8),
+        "is_dense": all(np.isfinite(points[axis]).all() for axis in "xyz"),
     }
 
 
