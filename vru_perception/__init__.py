@@ -2,6 +2,8 @@
 
 import os
 
+__version__ = "0.1.0"
+
 # ONNX Runtime reads this once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # So does NumPy's BLAS. Our matrices are small, and its idle threads spin on the detector's cores.
