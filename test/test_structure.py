@@ -2,6 +2,8 @@
 
 import ast
 from dataclasses import fields, is_dataclass
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -26,6 +28,14 @@ LAYERS = (
     "base settings config sensors detection fusion tracking intent pipeline messages viz bags "
     "nodes tools lab cli"
 )
+# What each stage hands over, in their order.
+HAND_OVERS = {
+    "sensors": {"sets", "camera_model"},
+    "detection": {"detections", "boxes"},
+    "fusion": {"observations"},
+    "tracking": {"tracks"},
+    "intent": {"scene"},
+}
 ROS = {
     "rclpy",
     "launch",
@@ -36,26 +46,61 @@ ROS = {
 }
 
 
-def imports():
+@cache
+def imports_by_module():
+    """Each module's path in the package, and the dotted names that it imports, all as tuples."""
+    found = {}
     for path in (ROOT / "vru_perception").rglob("*.py"):
-        layer = path.relative_to(ROOT / "vru_perception").with_suffix("").parts[0]
+        names = found[path.relative_to(ROOT / "vru_perception").with_suffix("").parts] = []
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = [node.module] if isinstance(node, ast.ImportFrom) else []
-                yield from (
-                    (layer, path.name, [*".".join([*module, a.name]).split(".")])
-                    for a in node.names
-                )
+                names += [tuple(".".join([*module, a.name]).split(".")) for a in node.names]
+    return found
+
+
+def imports():
+    for module, names in imports_by_module().items():
+        yield from ((module[0], f"{module[-1]}.py", parts) for parts in names)
+
+
+def own_imports(module):
+    """The modules of this package that one imports."""
+    names = [parts[1:] for parts in imports_by_module()[module] if parts[0] == "vru_perception"]
+    return {each for name in names for each in (name, name[:-1])} & imports_by_module().keys()
 
 
 def test_imports_run_one_way():
-    rank = {name: place for place, name in enumerate(LAYERS.split())}
+    rank = ["__init__", *LAYERS.split()].index
     backwards = {
-        (layer, file, parts[1])
-        for layer, file, parts in imports()
-        if parts[0] == "vru_perception" and rank.get(parts[1], -1) > rank.get(layer, -1)
+        (module, used)
+        for module in imports_by_module()
+        for used in own_imports(module)
+        if rank(used[0]) > rank(module[0])
     }
     assert backwards == set()
+
+
+@pytest.mark.parametrize("stage", HAND_OVERS)
+def test_a_stage_node_imports_nothing_from_the_tools_or_the_lab(stage):
+    reached, new = set(), {("nodes", "main"), ("nodes", "shells", stage.replace("sensors", "sync"))}
+    while new:
+        reached |= new
+        new = set().union(*map(own_imports, new)) - reached
+    assert (stage, "stage") in reached
+    assert {module for module in reached if module[0] in ("tools", "lab", "cli")} == set()
+
+
+@pytest.mark.parametrize(("before", "stage"), [*pairwise(HAND_OVERS)])
+def test_a_stage_uses_only_what_the_one_before_hands_over(before, stage):
+    # The set's context travels through every stage, with the views of the cameras.
+    allowed = {(each, name) for each in ("sensors", before) for name in HAND_OVERS[each]}
+    # Every network runs through this, the path model too.
+    allowed.add(("detection", "runtime", "session"))
+    modules = [module for module in imports_by_module() if module[0] == stage]
+    used = set().union(*map(own_imports, modules))
+    of_other_stages = {module for module in used if module[0] in HAND_OVERS.keys() - {stage}}
+    assert of_other_stages and of_other_stages - allowed == set()
 
 
 def test_only_the_nodes_import_ros():
