@@ -2,6 +2,7 @@
 
 rclpy's SingleThreadedExecutor spends a millisecond on each message, which in sync is a quarter of
 a core. Its EventsExecutor can hang under this load, and starves timers in a node that is behind.
+benchmarks/executor.py compares the three.
 """
 
 import time
