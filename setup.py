@@ -22,8 +22,8 @@ setup(
     package_data={
         PACKAGE: ["models/*"],
         f"{PACKAGE}.messages": ["definitions/*.msg"],
-        f"{PACKAGE}.viz.report": ["page/*"],
-        f"{PACKAGE}.simulation": ["scenarios/*.yaml"],
+        f"{PACKAGE}.tools.report": ["page/*"],
+        f"{PACKAGE}.lab.simulation": ["scenarios/*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
