@@ -14,9 +14,11 @@ BLOB_INFO = ModelInfo(
 )
 # One product of two such matrices takes about a millisecond on one core.
 BALLAST_SIDE = 384
+# A canvas shows each person up to four times.
+MOST_BLOBS = 32
 
 BLOB_GRAPH = """
-blob (uint8[N, H, W, 3] image) => (float[N, 2, 4] boxes, float[N, 2, 2] scores) {
+blob (uint8[N, H, W, 3] image) => (float[N, K, 4] boxes, float[N, K, 2] scores) {
     pixels = Cast<to = 1>(image)
     blue, green, red = Split<axis = 3>(pixels)
     darkest = Min(blue, green, red)
@@ -24,29 +26,26 @@ blob (uint8[N, H, W, 3] image) => (float[N, 2, 4] boxes, float[N, 2, 2] scores) 
     bright_nhw1 = Cast<to = 1>(is_bright)
     bright = Squeeze(bright_nhw1, axis_3)
 
+    above = Pad(bright, one_down)
+    beside = Pad(bright, one_right)
+    covered = Max(above, beside)
+    corners = Sub(bright, covered)
+    flat = Flatten(corners)
+    padded = Pad(flat, room_for_most)
+    strengths, places = TopK(padded, most)
+    found_nk = Relu(strengths)
+    found = Unsqueeze(found_nk, axis_2)
+
     size = Shape(image)
     row_count = Gather(size, index_1)
     column_count = Gather(size, index_2)
-    height = Cast<to = 1>(row_count)
-    width = Cast<to = 1>(column_count)
-    ys = Range(zero, height, one)
-    xs = Range(zero, width, one)
-    middle = Div(width, two)
-    is_left = Less(xs, middle)
-    is_side = Xor(is_left, left_right)
-    sides = Cast<to = 1>(is_side)
-
-    any_in_column = ReduceMax<axes = [1]>(bright)
-    columns = Mul(any_in_column, sides)
-    sides_by_column = Transpose(sides)
-    count_in_row = MatMul(bright, sides_by_column)
-    count_by_side = Transpose<perm = [0, 2, 1]>(count_in_row)
-    rows = Min(count_by_side, one)
-
-    x1, x2 = blob.extent(columns, xs, width, one)
-    y1, y2 = blob.extent(rows, ys, height, one)
+    any_row = Div(places, column_count)
+    row = Mod(any_row, row_count)
+    column = Mod(places, column_count)
+    by_column = Transpose<perm = [0, 2, 1]>(bright)
+    x1, x2 = blob.extent(bright, row, column, column_count, axis_2, zero, one)
+    y1, y2 = blob.extent(by_column, column, row, row_count, axis_2, zero, one)
     boxes = Concat<axis = 2>(x1, y1, x2, y2)
-    found = ReduceMax<axes = [2]>(columns)
     clean_scores = Mul(found, class_scores)
 
     seed = ReduceMax<axes = [1]>(found)
@@ -58,14 +57,18 @@ blob (uint8[N, H, W, 3] image) => (float[N, 2, 4] boxes, float[N, 2, 2] scores) 
 }
 
 <domain: "blob", opset_import: ["" : 17]>
-extent (mask, positions, length, one) => (start, end) {
-    from_end = Sub(length, positions)
-    marked_from_end = Mul(mask, from_end)
-    furthest_from_end = ReduceMax<axes = [2]>(marked_from_end)
-    start = Sub(length, furthest_from_end)
-    after = Add(positions, one)
-    marked_after = Mul(mask, after)
-    end = ReduceMax<axes = [2]>(marked_after)
+extent (bright, line, from, count, last_axis, zero, one) => (start, end) {
+    line_nk1 = Unsqueeze(line, last_axis)
+    lines = GatherND<batch_dims = 1>(bright, line_nk1)
+    from_nk1 = Unsqueeze(from, last_axis)
+    start = Cast<to = 1>(from_nk1)
+    length = Cast<to = 1>(count)
+    positions = Range(zero, length, one)
+    is_before = Less(positions, start)
+    is_bright = Greater(lines, zero)
+    goes_on = Or(is_before, is_bright)
+    stops = Where(goes_on, length, positions)
+    end = ReduceMin<axes = [2]>(stops)
 }
 """
 
@@ -83,7 +86,7 @@ def write_model(path, graph_text, constants, metadata):
 
 
 def write_blob_model(path, ballast=0, size=BLOB_INFO.size, batch_size="N"):
-    """The model reports the bright pixels (all channels over 200) of each half as one person.
+    """The model reports each bright rectangle (all channels over 200) as a person.
 
     `ballast` adds about that many milliseconds of work on one core for each image.
     """
@@ -94,11 +97,14 @@ def write_blob_model(path, ballast=0, size=BLOB_INFO.size, batch_size="N"):
         "bright_level": np.float32(200),
         "zero": np.float32(0),
         "one": np.float32(1),
-        "two": np.float32(2),
         "index_1": np.int64(1),
         "index_2": np.int64(2),
         "axis_3": np.int64([3]),
-        "left_right": [[False], [True]],
+        "axis_2": np.int64([2]),
+        "one_down": np.int64([0, 1, 0, 0, -1, 0]),
+        "one_right": np.int64([0, 0, 1, 0, 0, -1]),
+        "most": np.int64([MOST_BLOBS]),
+        "room_for_most": np.int64([0, 0, 0, MOST_BLOBS]),
         "class_scores": np.float32([BLOB_SCORE, 0]),
         "ballast": np.eye(side, dtype=np.float32),
     }

@@ -37,7 +37,8 @@ def detect(tmp_path, command, blob_model):
 
 def test_boxes_are_in_source_pixels_of_a_large_image(detect):
     code, (row,), _ = detect(camera={"a.PNG": street(2560, 960), "notes.txt": b"no image"})
-    assert (code, row[:2], row[3:]) == (0, ["a.PNG", "pedestrian"], [640, 240, 768, 480])
+    assert (code, row[:2]) == (0, ["a.PNG", "pedestrian"])
+    assert row[3:] == pytest.approx([640, 240, 768, 480], abs=1)
 
 
 def test_it_gives_what_the_car_does(detect, blob_model, tmp_path):

@@ -128,7 +128,8 @@ def test_nan_from_the_model_is_not_an_empty_road(path):
         boxes = Identity(box)
     }"""
     constants = {"minus": np.float32([[[-1, -1]]]), "box": np.float32([ONE_BOX])}
-    write_model(path, graph, constants, {METADATA_KEY: BLOB_INFO.model_dump_json()})
+    info = BLOB_INFO.model_copy(update={"pad_value": 0})
+    write_model(path, graph, constants, {METADATA_KEY: info.model_dump_json()})
     with pytest.raises(BadDataError, match="NaN"):
         Detector(path).detect([scene(9, 9)], 0.5)
     assert len(Detector(path).detect([scene(9, 9) * 0], 0.5)[0]) == 0
@@ -196,4 +197,4 @@ def test_tensorrt_is_asked_for_one_cached_engine_for_every_size(path, gpu_librar
     options = gpu_libraries_missing[-1]["TensorrtExecutionProvider"]
     assert options["trt_fp16_enable"] and options["trt_engine_cache_enable"]
     assert options["trt_profile_min_shapes"] == "image:1x32x32x3"
-    assert options["trt_profile_max_shapes"] == "image:4x1280x1280x3"
+    assert options["trt_profile_max_shapes"] == "image:4x1280x3840x3"

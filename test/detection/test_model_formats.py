@@ -96,6 +96,19 @@ def test_ultralytics_with_nms_and_any_size(path):
     assert_finds_the_rider(path, np.zeros((375, 1242), np.uint8))
 
 
+@pytest.mark.parametrize(
+    "metadata", [{}, {"names": "['person', 'bicycle']"}, {"names": "{0: 'person', 1: 'bicycle'}"}]
+)
+@pytest.mark.parametrize("cells", [CELLS, CELLS + 1], ids=["P5", "P6"])
+@pytest.mark.parametrize("with_maps", [False, True])
+def test_yolov5(path, metadata, cells, with_maps):
+    rows = np.zeros((3 * cells, 7 if metadata else 85), np.float32)
+    rows[:2, :4], rows[:2, 4], rows[0, 5], rows[1, 6] = CENTRED, (0.9375, 0.5), 0.96, 0.8
+    maps = {"map": np.zeros((3, 8, 12, rows.shape[1]), np.float32)} if with_maps else {}
+    assert_finds_the_rider(write(path, IMAGES, metadata, output0=rows, **maps))
+    assert fed_for_red(path) == pytest.approx([1, 0, 0])
+
+
 def write_logits(path, count, person, softmax):
     probabilities = np.full((2, count), 1e-7, np.float32)
     probabilities[0, person], probabilities[1, person + 1] = 0.9, 0.4
@@ -156,7 +169,8 @@ def test_labels_boxes_and_scores_of_a_stretched_image(path):
         ("int64[1, 9] tokens", {}, {"out": (9, 4)}, "no image input"),
         (IMAGES, ULTRALYTICS | {"task": "pose"}, {"out": (56, CELLS)}, "pose"),
         (IMAGES, ULTRALYTICS | {"names": "print(1)"}, {"out": (7, CELLS)}, "metadata"),
-        (IMAGES, ULTRALYTICS, {"out": (3 * CELLS, 8)}, "v8 or later"),
+        (IMAGES, ULTRALYTICS, {"out": (3 * CELLS, 9)}, "3 classes"),
+        (IMAGES, ULTRALYTICS, {"out": (9, CELLS)}, "v8 or later"),
         (IMAGES, ULTRALYTICS | {"description": "Ultralytics rtdetr-l"}, {"out": (9, 6)}, "RT-DETR"),
         (IMAGES, {}, {"logits": (5, 92), "pred_boxes": (5, 3)}, "DETR layout"),
     ],

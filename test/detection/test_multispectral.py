@@ -152,7 +152,7 @@ def pair_model(tmp_path):
         scores = Add(nothing, person)
     }"""
     constants = {
-        "sides": np.float32([0, 0, 100, 100]),
+        "sides": np.float32([0, 0, 100, 30]),
         "zeros": np.zeros((4, 2), np.float32),
         "person": np.float32([0.9, 0]),
     }
@@ -162,12 +162,12 @@ def pair_model(tmp_path):
 
 def test_a_four_channel_model_gets_the_pair_or_a_stand_in(pair_model):
     finder = PeopleFinder(DetectionSettings(model=str(pair_model)))
-    visible = ScaledImage.unscaled(np.full((300, 300, 3), (10, 20, 30), np.uint8))
-    thermal = ScaledImage.unscaled(np.full((200, 200), 70, np.uint8))
+    visible = ScaledImage.unscaled(np.full((128, 300, 3), (60, 70, 80), np.uint8))
+    thermal = ScaledImage.unscaled(np.full((128, 200), 90, np.uint8))
     found = finder.find([[visible, thermal], [visible], [thermal]], 0.5)
     grey = cv2.cvtColor(visible.pixels, cv2.COLOR_BGR2GRAY)[0, 0]
-    channels = np.vstack([each.boxes.xyxy_px for each in found]) - [0, 0, 100, 100]
-    assert np.allclose(channels, [[10, 20, 30, 70], [10, 20, 30, grey], [70] * 4], atol=0.01)
+    channels = np.vstack([each.boxes.xyxy_px for each in found]) - [0, 0, 100, 30]
+    assert np.allclose(channels, [[60, 70, 80, 90], [60, 70, 80, grey], [90] * 4], atol=0.01)
     assert found[0].seen_by.tolist() == [[True, True]]
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from synthetic_rig import Person, Rig
-from vru_perception.lab.datasets.track_files import motion_at_ends
-from vru_perception.lab.datasets.walks import Walk
 from walkers import judged, new_stage, tracks, watched
 
 from vru_perception.base.geometry import rotation_2d
 from vru_perception.intent.forecast import Forecast, Forecaster, forecast_times_s, steady_forecast
 from vru_perception.intent.scene import MotionState
 from vru_perception.lab.datasets.filtering import estimated_noises_m2
+from vru_perception.lab.datasets.track_files import motion_at_ends
+from vru_perception.lab.datasets.walks import Walk
 from vru_perception.lab.evaluation.forecasts import TIMES_S, in_region
 from vru_perception.lab.evaluation.probabilities import scores
 

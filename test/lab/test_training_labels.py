@@ -1,23 +1,23 @@
 import argparse
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+
+from vru_perception.base.errors import UserError
+from vru_perception.cli import train
+from vru_perception.detection.boxes import Boxes
 from vru_perception.lab.datasets.labels import (
     CYCLIST,
     IGNORED,
     LOOKALIKE,
     PEDESTRIAN,
     UNKNOWN,
-    Labels,
     from_class_mask,
 )
 from vru_perception.lab.datasets.user_folders import read_folder
-
-from vru_perception.base.errors import UserError
-from vru_perception.cli import train
-from vru_perception.detection.boxes import Boxes
-from vru_perception.lab.training.detector import relabelling
+from vru_perception.lab.training.detector import comparison, relabelling
 from vru_perception.lab.training.detector.images import decode
 from vru_perception.lab.training.detector.public_sets import training_sets
 from vru_perception.sensors.pixels import to_8bit
@@ -142,24 +142,37 @@ def test_a_wide_blob_in_a_class_mask_is_a_group():
     assert dict(zip(labels.xyxy[:, 0], labels.kinds, strict=True)) == {10: PEDESTRIAN, 50: IGNORED}
 
 
-def test_the_teacher_names_riders_and_adds_people_but_keeps_known_labels():
-    labels = Labels.of([(UNKNOWN, [0, 0, 40, 100]), (PEDESTRIAN, [100, 0, 140, 100])])
-    taught = found(
-        [0, 0, 50, 120, 0.99, CYCLIST],
-        [102, 0, 142, 100, 0.99, CYCLIST],
-        [200, 0, 240, 100, 0.99, PEDESTRIAN],
-        [300, 0, 340, 100, 0.6, PEDESTRIAN],
-    )
-    merged = relabelling.with_teacher(labels, taught)
-    assert merged.kinds.tolist() == [CYCLIST, PEDESTRIAN, PEDESTRIAN, IGNORED]
-    assert merged.xyxy[:, 2].tolist() == [50, 140, 240, 340]
-
-
-def test_mistakes_are_marked_once_and_read_back_from_the_cache(tmp_path):
-    images = read_folder(yolo_folder(tmp_path), "camera").training
+@pytest.mark.parametrize(("has_gaps", "sure_kind"), [(False, LOOKALIKE), (True, IGNORED)])
+def test_mistakes_are_marked_once_and_read_back_from_the_cache(tmp_path, has_gaps, sure_kind):
+    images = replace(read_folder(yolo_folder(tmp_path), "camera"), has_gaps=has_gaps)
     answers = [found([12, 22, 28, 50, 0.4, 1], [90, 0, 110, 50, 0.3, 1], [150, 0, 170, 50, 0.9, 1])]
     for _ in range(2):
-        images = relabelling.relabel(
-            images, [0], lambda _: answers.pop(), relabelling.with_mistakes, tmp_path / "cache"
-        )
-        assert images[0].labels.kinds.tolist() == [PEDESTRIAN, LOOKALIKE, IGNORED]
+        images = relabelling.mark_mistakes(images, [0], lambda _: answers.pop(), tmp_path / "a.npy")
+        labels = decode(images.training[0]).labels
+        assert labels.kinds.tolist() == [PEDESTRIAN, LOOKALIKE, sure_kind]
+        assert labels.xyxy[1] == pytest.approx([90, 0, 110, 50], abs=1e-3)
+
+
+def test_a_squeezed_image_gets_its_shape_back_with_its_labels(tmp_path):
+    image = read_folder(yolo_folder(tmp_path), "camera").training[0]
+    picture = decode(replace(image, stretch=(2.0, 1.5)))
+    assert picture.pixels.shape == (150, 400, 3)
+    assert picture.labels.xyxy == pytest.approx(decode(image).labels.xyxy * [2, 1.5, 2, 1.5])
+
+
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [
+        ({"a": 0.5, "b": 0.7}, "WORSE on b."),
+        ({"a": 0.6, "b": 0.6}, "no better"),
+        ({"a": 0.5, "b": 0.6}, "is better"),
+        ({}, "no starting model"),
+    ],
+)
+def test_training_says_whether_it_helped(start, words):
+    def scores(values):
+        return {name: {"people": 9, "person_ap50": ap} for name, ap in values.items()}
+
+    both = comparison.beside(scores({"a": 0.6, "b": 0.6}), scores(start))
+    assert words in comparison.verdict(both)
+    assert comparison.table_rows(both)[1][3:] == [f"{start['a']:.3f}" if start else "-", "0.600"]

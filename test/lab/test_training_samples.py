@@ -2,24 +2,24 @@ import cv2
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+
+from vru_perception.detection.boxes import Boxes, corners, pairwise_iou
 from vru_perception.lab.datasets.image_set import ImageSet
 from vru_perception.lab.datasets.labels import (
     CYCLIST,
     IGNORED,
     LOOKALIKE,
+    PARTIAL,
     PEDESTRIAN,
     LabelledImage,
     Labels,
 )
-
-from vru_perception.detection.boxes import corners, pairwise_iou
-from vru_perception.lab.evaluation.box_metrics import ImageMatches
 from vru_perception.lab.training.detector.assignment import CELLS_PER_PERSON, assign
 from vru_perception.lab.training.detector.images import Picture, read_image
-from vru_perception.lab.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
+from vru_perception.lab.training.detector.mosaics import MOSAIC_PX, Mosaics
 from vru_perception.lab.training.detector.pasting import Cutout, paste
 from vru_perception.lab.training.detector.tiles import cut_tile
-from vru_perception.lab.training.detector.validation import Calibration, calibrate
+from vru_perception.lab.training.detector.validation import Calibration, Result, calibrate
 
 CENTRES_PX = (np.mgrid[:32, :32].reshape(2, -1).T * 8 + 4).astype(np.float32)
 GUESSES_PX = corners(np.hstack([CENTRES_PX, np.tile([16, 40], (len(CENTRES_PX), 1))]))
@@ -44,7 +44,7 @@ def test_boxes_follow_the_pixels_through_any_cut():
     random, picture = np.random.default_rng(0), white_person()
     for _ in range(200):
         size_px = tuple(random.integers(90, 380, 2).tolist())
-        tile = cut_tile(picture, size_px, 0, random.uniform(1, 1.3), random)
+        tile = cut_tile(picture, size_px, 0, tuple(random.uniform(1, 2, 2)), random)
         assert tile.pixels.shape[1::-1] == size_px
         np.testing.assert_allclose(tile.labels.xyxy[0], bright_box(tile.pixels), atol=1.5)
 
@@ -69,13 +69,13 @@ def test_mosaics_are_repeatable_and_their_boxes_lie_inside(tmp_path, content):
     image = LabelledImage(path, labels, content == "thermal", path if content == "pairs" else None)
     first, second = (Mosaics([ImageSet("a", [image])], np.random.default_rng(1)) for _ in range(2))
     kinds = set()
-    for size_px in [WIDE_PX, TALL_PX] * 8:
-        mosaic = first.draw(size_px)
-        np.testing.assert_array_equal(mosaic.pixels, second.draw(size_px).pixels)
-        assert mosaic.pixels.shape == (*size_px[::-1], 4 if content == "pairs" else 3)
-        assert ((mosaic.labels.xyxy >= 0) & (mosaic.labels.xyxy <= size_px * 2)).all()
+    for _ in range(16):
+        mosaic = first.draw()
+        np.testing.assert_array_equal(mosaic.pixels, second.draw().pixels)
+        assert mosaic.pixels.shape == (*MOSAIC_PX[::-1], 4 if content == "pairs" else 3)
+        assert ((mosaic.labels.xyxy >= 0) & (mosaic.labels.xyxy <= MOSAIC_PX * 2)).all()
         kinds.update(mosaic.labels.kinds.tolist())
-    assert kinds - {IGNORED} == {PEDESTRIAN}
+    assert kinds - {IGNORED, PARTIAL} == {PEDESTRIAN}
 
 
 def test_every_person_gets_cells_and_the_best_one_learns_its_overlap():
@@ -104,18 +104,49 @@ def test_an_ignored_region_teaches_nothing_and_the_rest_is_background():
     np.testing.assert_array_equal(targets.is_scored, CENTRES_PX[:, 0] > 128)
 
 
+def test_a_limb_of_someone_who_is_mostly_outside_the_tile_is_background():
+    targets = targets_of((PARTIAL, [0, 0, 128, 256]))
+    assert targets.is_scored.all()
+    assert not targets_of((PARTIAL, [92, 80, 108, 120])).is_scored.all()
+
+
+def test_some_pasted_walkers_lie_down_inside_their_box():
+    random, lying = np.random.default_rng(0), 0
+    cutout = Cutout(np.full((90, 20, 4), 255, np.uint8), PEDESTRIAN)
+    for _ in range(60):
+        scene = Picture(np.zeros((128, 128, 3), np.uint8), Labels.of([]))
+        tile = paste(scene, cutout, True, random)
+        for left, top, right, bottom in tile.labels.xyxy:
+            lying += right - left > bottom - top
+            drawn = bright_box((tile.pixels > 0) * 255)
+            np.testing.assert_allclose([left, top, right, bottom], drawn, atol=1)
+    assert 5 < lying < 30
+
+
 def test_calibration_recovers_the_true_odds_and_leaves_few_boxes_alone():
     random = np.random.default_rng(0)
     scores = random.uniform(0.02, 0.9, 5000)
     is_true = random.random(5000) < expit(2 * logit(scores) + 1)
 
+    box = np.float32([[0, 0, 20, 50]])
+
     def first(count):
-        truth = np.zeros(is_true[:count].sum())
-        return [ImageMatches(scores[:count], is_true[:count], truth, truth)]
+        return [
+            Result(
+                Boxes(box, score[None], np.uint8([PEDESTRIAN])),
+                Labels.of([(PEDESTRIAN, box[0])] * int(true)),
+                2.0,
+            )
+            for score, true in zip(scores[:count], is_true[:count], strict=True)
+        ]
 
     fit = calibrate(first(5000))
     assert (fit.slope, fit.offset) == pytest.approx((2, 1), abs=0.15)
     assert 0.3 < fit.min_score < 0.6
+    threshold = expit((logit(fit.min_score) - fit.offset) / fit.slope)
+    ((height_px, recall),) = fit.recall_by_height_px
+    assert height_px == 100
+    assert recall == pytest.approx((scores[is_true] >= threshold).mean(), abs=0.02)
     assert calibrate(first(10)) == Calibration()
 
 

@@ -1,22 +1,19 @@
 """`vru-perception train`, and its subcommand for the detector."""
 
 import argparse
+import copy
 import json
 from dataclasses import replace
 from pathlib import Path
 
 from vru_perception.base.errors import UserError
-from vru_perception.base.paths import (
-    DEFAULT_HUB_MODEL,
-    SHIPPED_MODELS,
-    exported_model_path,
-    user_path,
-)
+from vru_perception.base.paths import SHIPPED_MODELS, user_path
 from vru_perception.cli import train_clusters, train_intent, train_pose
 from vru_perception.cli.export_environment import require_export_environment
+from vru_perception.cli.table import format_table
 from vru_perception.lab.datasets.image_set import ImageSet
 from vru_perception.lab.datasets.user_folders import Content, read_folder
-from vru_perception.lab.training.detector import public_sets
+from vru_perception.lab.training.detector import comparison, public_sets
 from vru_perception.lab.training.detector.outputs import Outputs
 
 SHIPPED_WEIGHTS = SHIPPED_MODELS / "detector.safetensors"
@@ -70,26 +67,33 @@ def run(arguments: argparse.Namespace) -> None:
 
     own = _own_sets(arguments)
     sets = own + (public_sets.training_sets(arguments.public) if arguments.public else [])
-    held_out = public_sets.held_out_sets(arguments.public) if arguments.public else {}
+    held_out = (
+        public_sets.held_out_sets(arguments.public) if arguments.public else public_sets.HeldOut()
+    )
     weights = arguments.weights or (SHIPPED_WEIGHTS if own else IMAGENET)
     weights = None if weights == IMAGENET else weights
-    teacher = exported_model_path(DEFAULT_HUB_MODEL)
-    if arguments.public and not teacher.exists():
-        raise UserError(
-            f"--public needs a teacher; run `vru-perception models export {DEFAULT_HUB_MODEL}`."
-        )
 
     from vru_perception.lab.training.detector import recipe
     from vru_perception.lab.training.detector.weights import starting_network
 
     network = starting_network(weights, arguments.fusion)
+    before = copy.deepcopy(network)
     outputs.prepare(arguments.resume)
-    if arguments.public:
-        sets = recipe.fill_gaps(sets, teacher, outputs)
-    learning_rate = FINE_TUNING_LEARNING_RATE if weights else FRESH_LEARNING_RATE
+    learning_rate = FINE_TUNING_LEARNING_RATE if weights and own else FRESH_LEARNING_RATE
     network = recipe.train(network, sets, 60 * arguments.minutes, learning_rate, outputs)
-    for name, figures in recipe.finish(network, sets, held_out, outputs).items():
-        print(f"{name}: {json.dumps(figures)}")
+    scores = recipe.finish(network, sets, held_out, outputs)
+    if weights == SHIPPED_WEIGHTS and not arguments.fusion:
+        start = recipe.score(SHIPPED_MODELS / outputs.int8_model.name, sets, held_out)
+    elif weights:
+        # Quantised in the same way, so that only the training differs.
+        start = recipe.finish(before, sets, held_out, Outputs(outputs.work / "start"))
+    else:
+        start = {}
+    scores = comparison.beside(scores, start)
+    outputs.scores.write_text(json.dumps(scores, indent=2) + "\n")
+    print(f"{format_table(comparison.table_rows(scores))}\n{comparison.verdict(scores)}")
+    if not arguments.public:
+        print("Only your own images were scored. With --public it also keeps other cameras.")
     print(f"Wrote {outputs.int8_model} for CPUs and {outputs.float_model} for GPUs.")
 
 

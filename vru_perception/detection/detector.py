@@ -3,17 +3,21 @@
 from collections import ChainMap, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.errors import BadDataError
+from vru_perception.base.limits import MAX_OBJECTS
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.candidates import ClassColumns, road_users
+from vru_perception.detection.camera.canvas import Band, Canvas
+from vru_perception.detection.camera.canvas_layout import largest_canvas_px, plan
 from vru_perception.detection.runtime.formats.model_format import refusal
 from vru_perception.detection.runtime.formats.recognise import recognise
-from vru_perception.detection.runtime.input_size import HeightWidth, Placement, place, prepare
+from vru_perception.detection.runtime.input_size import HeightWidth
 from vru_perception.detection.runtime.model_info import FixedSize
 from vru_perception.detection.runtime.session import Provider, Session, Shape, ShapeRange
 
@@ -25,6 +29,8 @@ WARM_UP_IMAGE_PX = (192, 320)
 USUAL_IMAGE_PX = (720, 1280)
 # Quantised and half-precision probabilities may round to just outside 0 to 1.
 SCORE_TOLERANCE = 0.01
+# The largest crowd, on two levels of the canvas.
+MAX_BOXES = 2 * MAX_OBJECTS
 
 
 class Detector:
@@ -45,23 +51,27 @@ class Detector:
         self._runs = ThreadPoolExecutor(2, "detector")
         self.detect([np.zeros((*WARM_UP_IMAGE_PX, self.channels), np.uint8)], min_score=1.0)
 
-    def detect(self, images: Sequence[Array], min_score: float) -> list[Boxes]:
-        """Takes bgr8 or mono8 images of any size. Boxes are in each image's own pixels."""
-        placements = [place(self._checked_size(image), self.info.size) for image in images]
+    def detect(
+        self, images: Sequence[Array], min_score: float, bands: Sequence[Band | None] = ()
+    ) -> list[Boxes]:
+        """Takes bgr8 or mono8 images of any size. Boxes are in each image's own pixels.
+
+        An image with an entry in `bands` is searched for far people only there.
+        """
+        canvases = [
+            Canvas(self._checked(image), band, self.info)
+            for image, band in zip_longest(images, bands)
+        ]
         same_size = defaultdict(list)
-        for index, placement in enumerate(placements):
-            same_size[placement.input_px].append(index)
+        for index, canvas in enumerate(canvases):
+            same_size[canvas.size_px].append(index)
 
         def run(batch: list[int]) -> dict[int, Boxes]:
-            inputs = [prepare(images[i], placements[i], self.info.pad_value) for i in batch]
-            found = {}
-            for index, boxes, scores in zip(batch, *self._infer(inputs), strict=False):
-                rows = self._columns.rows_that_count(scores, min_score)
-                xyxy_px = _in_image(boxes[rows], placements[index], images[index].shape)
-                found[index] = road_users(
-                    xyxy_px, scores[rows], self._columns, self.info.needs_nms, min_score
-                )
-            return found
+            outputs = self._infer([canvases[index].draw() for index in batch])
+            return {
+                index: self._people(canvases[index], boxes, scores, min_score)
+                for index, boxes, scores in zip(batch, *outputs, strict=False)
+            }
 
         size = self._format.batch_size or MAX_BATCH
         batches = [
@@ -72,7 +82,14 @@ class Detector:
         by_index = ChainMap(*results)
         return [by_index[index] for index in range(len(images))]
 
-    def _checked_size(self, image: Array) -> HeightWidth:
+    def _people(self, canvas: Canvas, xyxy_px: Array, scores: Array, min_score: float) -> Boxes:
+        rows = self._columns.rows_that_count(scores, min_score)
+        xyxy_px = canvas.clipped(xyxy_px[rows].astype(np.float32, copy=False))
+        found = road_users(xyxy_px, scores[rows], self._columns, self.info.needs_nms, min_score)
+        # The pairs of boxes are compared, so their number is bounded first.
+        return canvas.people(found[:MAX_BOXES])
+
+    def _checked(self, image: Array) -> Array:
         layouts = [(4,)] if self.channels == 4 else [(), (1,), (3,)]
         is_picture = image.ndim >= 2 and image.size > 0 and image.shape[2:] in layouts
         if image.dtype != np.uint8 or not is_picture:
@@ -81,7 +98,7 @@ class Detector:
                 f"The model {self._session.path} takes 8-bit images of {wanted}, "
                 f"not {image.dtype} of shape {image.shape}."
             )
-        return image.shape[0], image.shape[1]
+        return image
 
     def _infer(self, inputs: list[Array]) -> tuple[Array, Array]:
         # A graph with a fixed batch size must be given that many.
@@ -112,24 +129,15 @@ class Detector:
         return boxes, scores
 
     def _shape_range(self) -> ShapeRange:
-        def shapes(count: int, image_px: HeightWidth) -> dict[str, Shape]:
-            input_px = place(image_px, self.info.size).input_px
+        def shapes(count: int, input_px: HeightWidth) -> dict[str, Shape]:
             batch = np.zeros((self._format.batch_size or count, *input_px, self.channels), np.uint8)
             return {name: array.shape for name, array in self._format.feed(batch).items()}
 
         size = self.info.size
-        side_px = 1 if isinstance(size, FixedSize) else size.max_long_side_px
-        wide, tall = shapes(1, (1, side_px)), shapes(1, (side_px, 1))
+        largest_px = largest_canvas_px(size)
+        smallest_px = largest_px if isinstance(size, FixedSize) else (size.stride_px,) * 2
         return ShapeRange(
-            smallest={name: tuple(map(min, wide[name], tall[name])) for name in wide},
-            usual=shapes(1, USUAL_IMAGE_PX),
-            largest=shapes(MAX_BATCH, (side_px, side_px)),
+            smallest=shapes(1, smallest_px),
+            usual=shapes(1, plan(USUAL_IMAGE_PX, size, USUAL_IMAGE_PX[1]).size_px),
+            largest=shapes(MAX_BATCH, largest_px),
         )
-
-
-def _in_image(boxes: Array, placement: Placement, image_shape: tuple[int, ...]) -> Array:
-    limits = np.array(image_shape[1::-1] * 2, np.float32)
-    xyxy_px = boxes.astype(np.float32, copy=False) * (
-        limits / np.array(placement.picture_px[::-1] * 2, np.float32)
-    )
-    return xyxy_px.clip(0, limits, out=xyxy_px)

@@ -1,21 +1,22 @@
 """The detection stage: boxes and poses from each camera, clusters and shapes from the LiDAR."""
 
 from collections import defaultdict
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import nan
 
 import numpy as np
 
+from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import BadDataError
 from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.appearance import describe
+from vru_perception.detection.camera.bands import scaled_image
 from vru_perception.detection.camera.carrying import BoxCarrier
-from vru_perception.detection.camera.finder import PeopleFinder, ScaledImage
+from vru_perception.detection.camera.finder import PeopleFinder
 from vru_perception.detection.camera.posing import PoseStep
-from vru_perception.detection.camera.second_look import SecondLook
 from vru_perception.detection.detections import (
     CameraBoxes,
     ClusterShapes,
@@ -33,16 +34,17 @@ MAX_PAIR_SKEW_NS = to_ns(0.025)
 # Boxes from here up to the threshold continue tracks. Half-hidden people score about this.
 WEAK_SCORE = 0.2
 
+_NO_GROUND = np.empty((0, 3))
+
 Survey = tuple[list[LidarClusters], list[ClusterShapes]]
 
 
 class DetectionStage:
-    def __init__(self, settings: DetectionSettings) -> None:
+    def __init__(self, settings: DetectionSettings, base_height_m: float = 0.0) -> None:
         self._finder = PeopleFinder(settings)
         self.detector = self._finder.detector
-        self._second_looks: dict[str, SecondLook] = defaultdict(
-            lambda: SecondLook(self._finder, settings.second_look_windows)
-        )
+        self._base_height_m = base_height_m
+        self._ground_m: Array = _NO_GROUND
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
         self._pose_step = PoseStep(settings)
         self._detect_every = settings.detect_every
@@ -53,21 +55,22 @@ class DetectionStage:
         context, frames = sensor_set.context, sensor_set.frames
         if context.epoch != self._epoch:
             self._epoch = context.epoch
-            self._second_looks.clear()
+            self._ground_m = _NO_GROUND
             self._carriers.clear()
             self._sets_to_skip = 0
         # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
         surveyed = self._lidar_thread.submit(survey, sensor_set.scans)
         try:
-            cameras = self._look(context, frames, surveyed)
+            cameras = self._look(context, frames)
         except BadDataError as error:
             # A model that fails has not seen an empty road.
             context, cameras = _with_failed(context, frames, str(error)), []
-        return Detections(context, cameras, *surveyed.result())
+        lidars, shapes = surveyed.result()
+        # The next set's bands follow this ground, so that the network need not wait for a scan.
+        self._ground_m = np.vstack([_NO_GROUND, *(lidar.ground_m for lidar in lidars)])
+        return Detections(context, cameras, lidars, shapes)
 
-    def _look(
-        self, context: SetContext, frames: list[CameraFrame], surveyed: Future[Survey]
-    ) -> list[CameraBoxes]:
+    def _look(self, context: SetContext, frames: list[CameraFrame]) -> list[CameraBoxes]:
         if not frames:
             return []
         skip = self._sets_to_skip > 0 and all(
@@ -76,7 +79,7 @@ class DetectionStage:
         if skip:
             cameras = [CameraBoxes(frame.view, Boxes.empty()) for frame in frames]
         else:
-            cameras = self._find_people(context, frames, surveyed)
+            cameras = self._find_people(context, frames)
         self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
         for index, (frame, camera) in enumerate(zip(frames, cameras, strict=True)):
             boxes = self._carriers[frame.view.name].complete(frame, None if skip else camera.boxes)
@@ -84,21 +87,22 @@ class DetectionStage:
             cameras[index] = replace(camera, boxes=boxes, appearances=looks)
         return self._pose_step.add_postures(context, frames, cameras)
 
-    def _find_people(
-        self, context: SetContext, frames: list[CameraFrame], surveyed: Future[Survey]
-    ) -> list[CameraBoxes]:
+    def _find_people(self, context: SetContext, frames: list[CameraFrame]) -> list[CameraBoxes]:
         """An entry for each frame, in their order. A pair's boxes go to each that saw them."""
         groups, min_score = _in_pairs(frames), self._finder.min_score
-        shots = [[_scaled_image(frame) for frame in group] for group in groups]
+        shots = [
+            [
+                scaled_image(frame, context.ego.pose, self._base_height_m, self._ground_m)
+                for frame in group
+            ]
+            for group in groups
+        ]
         every = self._finder.find(shots, min(min_score, HINT_SCORE))
         cameras = {}
         for group, shot, found in zip(groups, shots, every, strict=True):
             for index, frame in enumerate(group):
                 scale = shot[index].source_size_px / shot[0].source_size_px
                 boxes = found.boxes[found.seen_by[:, index]].scaled(scale)
-                if frame.bands:
-                    look = self._second_looks[frame.view.name]
-                    boxes = look.improve(frame, boxes, surveyed.result()[0], context.ego.pose)
                 partner = group[1 - index].view.name if len(group) == 2 else ""
                 scores = np.interp(boxes.scores, [0, min_score, 1], [0, STRONG_SCORE, 1])
                 boxes = replace(boxes, scores=scores.astype(np.float32))[scores >= WEAK_SCORE]
@@ -119,10 +123,6 @@ def _in_pairs(frames: list[CameraFrame]) -> list[list[CameraFrame]]:
         if group and abs(group[0].view.stamp_ns - frame.view.stamp_ns) <= MAX_PAIR_SKEW_NS:
             group.extend(groups.pop(frame.view.name))
     return list(groups.values())
-
-
-def _scaled_image(frame: CameraFrame) -> ScaledImage:
-    return ScaledImage(frame.pixels, frame.view.model.width_px, frame.view.model.height_px)
 
 
 def _with_failed(context: SetContext, frames: list[CameraFrame], reason: str) -> SetContext:

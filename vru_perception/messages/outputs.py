@@ -19,6 +19,7 @@ from vru_perception.messages.fields import (
     xyz_fields,
     yaw_fields,
 )
+from vru_perception.sensors.sets import CameraView
 
 OBJECTS_TOPIC = "/vru/objects"
 OBJECTS_TYPE = "vru_perception_msgs/msg/RoadUserArray"
@@ -67,10 +68,17 @@ def detections_2d_fields(camera: CameraBoxes) -> Fields:
             },
         }
         for (left, top, right, bottom), score, kind in zip(
-            boxes.xyxy_px, boxes.scores, boxes.classes, strict=True
+            _in_source_px(boxes.xyxy_px, camera.view), boxes.scores, boxes.classes, strict=True
         )
     ]
     return {"header": header, "detections": detections}
+
+
+def _in_source_px(xyxy_px: Array, view: CameraView) -> Array:
+    """A rolled camera's boxes are found in its upright picture."""
+    # A box's edges lie half a pixel before the centres that the view maps.
+    corners_px = view.to_source_px(xyxy_px[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] - 0.5) + 0.5
+    return np.hstack([corners_px.min(axis=1), corners_px.max(axis=1)])
 
 
 def detections_3d_fields(seen: Observations) -> Fields:

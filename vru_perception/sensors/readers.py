@@ -18,6 +18,7 @@ from vru_perception.sensors.horizon import horizon_bands
 from vru_perception.sensors.sets import CameraFrame, CameraView, LidarScan, SensorStatus
 from vru_perception.sensors.streams import RawFrame
 from vru_perception.sensors.sweep import deskew
+from vru_perception.sensors.upright import upright
 from vru_perception.settings import Settings
 
 # An optical axis within 37 degrees of straight up is an x-forward frame, not a view of the sky.
@@ -114,7 +115,8 @@ class CameraReader(_Reader):
         if thermal:
             self._refuse_repeat(pixels)
 
-        pixels = pixel_tools.to_8bit(pixels, thermal)
+        turned = upright(pixel_tools.to_8bit(pixels, thermal), model, mounting)
+        pixels, model, mounting = turned.pixels, turned.model, turned.mounting
         small = pixel_tools.scale_down(pixels, self._settings.sync.max_image_side_px)
         focal_px = model.matrix[1, 1] * small.shape[0] / pixels.shape[0]
         self.coverage = Coverage(
@@ -124,12 +126,12 @@ class CameraReader(_Reader):
             remark,
         )
         pose = self._car_pose(frame, raw.stamp_ns, car_pose) @ mounting
-        view = CameraView(self._name, self._frame_id(raw), raw.stamp_ns, model, pose)
-        bands = []
-        if self._settings.detection.second_look_windows:
-            above_road = mounting.copy()
-            above_road[2, 3] += self._settings.vehicle.base_height_m
-            bands = horizon_bands(pixels, small.shape[1], model, above_road, self.coverage.range_m)
+        frame_id = self._frame_id(raw)
+        view = CameraView(self._name, frame_id, raw.stamp_ns, model, pose, turned.source_from_px)
+        above_road = mounting.copy()
+        above_road[2, 3] += self._settings.vehicle.base_height_m
+        windows = self._settings.detection.second_look_windows
+        bands = horizon_bands(pixels, small.shape[1], model, above_road, windows)
         return CameraFrame(view, small, self._sensor.aligned_with or "", bands)
 
     def is_calibrated(self, raw: RawFrame) -> bool:

@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from vru_perception.base.arrays import Array, Floats, Points, Pose, Vectors2
+from vru_perception.base.arrays import Array, Floats, Matrix3, Points, Pose, Vectors2
 from vru_perception.sensors.camera_model import CameraModel
 
 # Between the points of `EgoState.plan_m`.
@@ -82,11 +82,20 @@ class SetContext:
 
 @dataclass(frozen=True)
 class CameraView:
+    """Of the upright picture. A rolled camera's own pixels and frame are turned from it."""
+
     name: str
     frame_id: str
     stamp_ns: int
     model: CameraModel
     pose: Pose
+    source_from_px: Matrix3 = field(default_factory=lambda: np.eye(3))
+
+    def to_source_px(self, uv_px: Array) -> Array:
+        return uv_px @ self.source_from_px[:2, :2].T + self.source_from_px[:2, 2]
+
+    def from_source_px(self, uv_px: Array) -> Array:
+        return (uv_px - self.source_from_px[:2, 2]) @ np.linalg.inv(self.source_from_px[:2, :2]).T
 
 
 @dataclass(frozen=True)

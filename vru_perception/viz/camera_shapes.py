@@ -58,7 +58,7 @@ def lines_in(camera: CameraView, view: CarView) -> list[Line]:
             lines += [Line(run, colour) for _, run in runs_of(arrows)]
     posed = [u for u in view.users if u.keypoints_camera == camera.name and len(u.keypoints)]
     if posed:
-        joints_px = np.array([_joints_px(user) for user in posed])
+        joints_px = camera.from_source_px(np.array([_joints_px(user) for user in posed]))
         for limb in LIMBS:
             lines += [
                 Line(run, style.FACING, width=1) for _, run in _known_runs(joints_px[:, limb])

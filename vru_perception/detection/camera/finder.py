@@ -1,7 +1,7 @@
 """People in single images and aligned pairs, for the car, `detect` and the evaluation alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -11,6 +11,7 @@ from vru_perception.base.errors import UserError
 from vru_perception.base.paths import require_model
 from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.camera.canvas import Band
 from vru_perception.detection.camera.multispectral import blend, darkness, fuse_boxes, stack
 from vru_perception.detection.detector import Detector
 from vru_perception.detection.runtime.session import would_use_gpu
@@ -27,6 +28,8 @@ class ScaledImage:
     pixels: Array
     source_width_px: int
     source_height_px: int
+    # Without it, far people are looked for everywhere.
+    band: Band | None = None
 
     @classmethod
     def unscaled(cls, pixels: Array) -> "ScaledImage":
@@ -73,10 +76,12 @@ class PeopleFinder:
         inputs = [self._inputs(shot) for shot in shots]
         # Two hints may add up to a person.
         floor = float(expit(logit(min(min_score, HINT_SCORE)) - self._shift_log_odds))
-        results = iter(self.detector.detect([each for shot in inputs for each in shot], floor))
+        images = [each for shot in inputs for each in shot]
+        bands = [image.band for image in images]
+        results = iter(self.detector.detect([image.pixels for image in images], floor, bands))
         every = []
         for shot, given in zip(shots, inputs, strict=True):
-            boxes = [self._in_source(next(results), image) for image in shot[: len(given)]]
+            boxes = [self._in_source(next(results), image) for image in given]
             if len(boxes) == 2:
                 found = fuse_late(shot, *boxes)
             else:
@@ -85,13 +90,13 @@ class PeopleFinder:
             every.append(Found(found.boxes[kept], found.seen_by[kept]))
         return every
 
-    def _inputs(self, shot: Shot) -> list[Array]:
-        images = [image.pixels for image in shot]
+    def _inputs(self, shot: Shot) -> list[ScaledImage]:
+        images = list(shot)
         if len(images) == 2 and self.fusion == "network":
-            return [stack(*images)]
+            return [_with_pixels(shot[0], stack(shot[0].pixels, shot[1].pixels))]
         if len(images) == 2 and self.fusion == "pixel":
-            images = [blend(*images)]
-        return [stack(each, each) for each in images] if self.detector.channels == 4 else images
+            images = [_with_pixels(shot[0], blend(shot[0].pixels, shot[1].pixels))]
+        return [_as_pair(each) for each in images] if self.detector.channels == 4 else images
 
     def _in_source(self, boxes: Boxes, image: ScaledImage) -> Boxes:
         scores = self._common(boxes.scores).astype(np.float32)
@@ -100,6 +105,19 @@ class PeopleFinder:
 
     def _common(self, scores: Array | float) -> Array:
         return np.asarray(expit(logit(np.clip(scores, 0, 1)) + self._shift_log_odds))
+
+
+def _with_pixels(image: ScaledImage, mixed: Array) -> ScaledImage:
+    """Its sharp rows show one camera alone, so they are left out."""
+    return replace(image, pixels=mixed, band=image.band and Band(image.band.middle_rows))
+
+
+def _as_pair(image: ScaledImage) -> ScaledImage:
+    """For a model of four channels, a lone image stands in for its partner."""
+    band = image.band
+    if band and (sharp := band.sharp_pixels) is not None:
+        band = replace(band, sharp_pixels=stack(sharp, sharp))
+    return replace(image, pixels=stack(image.pixels, image.pixels), band=band)
 
 
 def fuse_late(pair: Shot, visible: Boxes, thermal: Boxes) -> Found:

@@ -32,6 +32,8 @@ class PoseStep:
         poses = self._model.estimate([frames[index].pixels for index, _ in chosen], boxes_px)
         # Pixel centres lie at whole numbers, in the frame as in its source.
         poses.keypoints[..., :2] = (poses.keypoints[..., :2] + 0.5) * scales[:, None] - 0.5
+        for keypoints, (index, _) in zip(poses.keypoints, chosen, strict=True):
+            keypoints[:, :2] = frames[index].view.to_source_px(keypoints[:, :2])
         heads_rad = poses.heads_rad(sizes(boxes_px)[:, 1]).tolist()
 
         postures: list[list[BoxPosture]] = [[] for _ in cameras]

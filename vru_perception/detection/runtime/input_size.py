@@ -1,9 +1,8 @@
-"""Brings an image to the size and channels that a model takes."""
+"""The size at which a model takes a picture."""
 
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.detection.runtime.model_info import DynamicSize, FixedSize
@@ -30,22 +29,16 @@ def place(image_px: HeightWidth, size: FixedSize | DynamicSize) -> Placement:
     return Placement((height, width), (height + -height % stride, width + -width % stride))
 
 
-def prepare(image: Array, placement: Placement, pad_value: int) -> Array:
-    """Makes no copy of a colour image that already fits."""
-    height, width = placement.picture_px
+def resized(image: Array, size_px: HeightWidth) -> Array:
+    """Makes no copy of an image that has the size already."""
+    height, width = size_px
     # Linear interpolation reads two pixels across, so past a halving it would skip thin limbs.
     while image.shape[0] > 2 * height and image.shape[1] > 2 * width:
         even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
         image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     if image.shape[:2] != (height, width):
         image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-    if image.ndim == 2 or image.shape[2] == 1:
-        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
-    below, right = placement.input_px[0] - height, placement.input_px[1] - width
-    if below or right:
-        grey = (pad_value,) * 4
-        image = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=grey)
-    return np.ascontiguousarray(image)
+    return image
 
 
 def _scaled(image_px: HeightWidth, scale: float) -> HeightWidth:

@@ -9,9 +9,12 @@ Metadata `vru_perception`: ModelInfo as JSON.
 N is dynamic or fixed. H and W are fixed under FixedSize and dynamic under DynamicSize.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from vru_perception.base.arrays import Array
 
 INPUT_NAME = "image"
 BOXES_NAME = "boxes"
@@ -20,6 +23,9 @@ METADATA_KEY = "vru_perception"
 
 # The width of an 8K image.
 MAX_SIDE_PX = 8192
+# For a model that does not say: a little under what release 0.1.0's detector and YOLOX-Nano find
+# on streets by day.
+CAUTIOUS_RECALL = ((20.0, 0.0), (32.0, 0.1), (50.0, 0.25), (80.0, 0.4), (150.0, 0.5))
 
 
 class _Record(BaseModel):
@@ -55,3 +61,22 @@ class ModelInfo(_Record):
     pad_value: int = Field(default=114, ge=0, le=255)
     # Scores are not comparable between models, so each carries its own working threshold.
     recommended_min_score: float = Field(default=0.3, ge=0, le=1)
+    # The share of people that it finds at that threshold, by their height in the sharpest pane.
+    recall_by_height_px: tuple[
+        tuple[Annotated[float, Field(gt=0, le=MAX_SIDE_PX)], Annotated[float, Field(ge=0, le=1)]],
+        ...,
+    ] = Field(default=CAUTIOUS_RECALL, min_length=1)
+
+    @field_validator("recall_by_height_px")
+    @classmethod
+    def _heights_rise(
+        cls, points: tuple[tuple[float, float], ...]
+    ) -> tuple[tuple[float, float], ...]:
+        if (np.diff([height_px for height_px, _ in points]) <= 0).any():
+            raise ValueError("the heights must rise")
+        return points
+
+    def recall_at(self, heights_px: Array) -> Array:
+        """Nobody is taken to be found below the curve's first height."""
+        known_px, recalls = np.transpose(self.recall_by_height_px)
+        return np.asarray(np.interp(heights_px, known_px, recalls, left=0))

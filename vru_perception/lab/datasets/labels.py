@@ -19,6 +19,8 @@ IGNORED = 254
 BICYCLE = 253
 # Background that the network once took for a person.
 LOOKALIKE = 252
+# Someone of whom a tile shows too little to ask for. A small box on their limb is still false.
+PARTIAL = 251
 PEDESTRIAN, CYCLIST, UNKNOWN = (
     int(RoadUserClass.PEDESTRIAN),
     int(RoadUserClass.CYCLIST),
@@ -62,6 +64,11 @@ class Labels:
         kinds = np.concatenate([self.kinds, np.full(len(xyxy), kinds, np.uint8)])
         return replace(self, xyxy=np.vstack([self.xyxy, xyxy], dtype=np.float32), kinds=kinds)
 
+    def scaled(self, factors: tuple[float, float]) -> "Labels":
+        outlines = {row: outline * factors for row, outline in self.outlines.items()}
+        xyxy = self.xyxy * np.array(factors * 2, np.float32)
+        return replace(self, xyxy=xyxy, outlines=outlines)
+
     def to_pixels(self, width_px: int, height_px: int) -> "Labels":
         """Also joins each person on a bicycle into a cyclist, and drops the bicycles."""
         scale = np.array([1, 1] if self.in_pixels else [width_px, height_px], np.float32)
@@ -88,6 +95,8 @@ class LabelledImage:
     is_thermal: bool = False
     # A thermal image that is aligned with this visible one.
     thermal_twin: Path | None = None
+    # Across and down. It undoes the squeeze of sets that were published as squares.
+    stretch: tuple[float, float] = (1.0, 1.0)
 
 
 def read_yolo(path: Path, kinds: Mapping[int, int]) -> Labels:

@@ -64,6 +64,10 @@ def beside(path: Path, folder_name: str, other_name: str) -> Path:
     return Path(*parts)
 
 
+def yolo_label(image: Path) -> Path:
+    return beside(image, "images", "labels").with_suffix(".txt")
+
+
 def yolo_kinds(folder: Path) -> dict[int, int]:
     path = folder / "data.yaml"
     try:

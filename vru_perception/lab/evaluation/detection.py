@@ -27,7 +27,7 @@ from vru_perception.lab.evaluation.detection_sets import Sample, Truth
 from vru_perception.tools.image_files import ImageFile, read_image
 
 CAMERAS = ("visible", "thermal")
-HEIGHT_EDGES_PX = (0, 25, 40, 60, 100, np.inf)
+HEIGHT_EDGES_PX = (0, 25, 40, 60, 100, 200, 400, np.inf)
 # As MSRS names its images: a number, then D or N.
 _LIGHT_IN_NAME = {"day": re.compile(r"\dD$"), "night": re.compile(r"\dN$")}
 

@@ -113,10 +113,10 @@ def rig_settings(settings: Settings, sensors: Sensors) -> Settings:
 
 
 def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detections | None:
-    """None if not yet detected, or if a camera has a second look, which the LiDAR steers."""
+    """None if not yet detected."""
     cameras = [(frame.view.name, frame.view.stamp_ns) for frame in sensor_set.frames]
     lidars = [(scan.name, scan.stamp_ns) for scan in sensor_set.scans]
-    if not found.keys() >= {*cameras, *lidars} or any(frame.bands for frame in sensor_set.frames):
+    if not found.keys() >= {*cameras, *lidars}:
         return None
     boxes = [found[each] for each in cameras]
     if not lidars:

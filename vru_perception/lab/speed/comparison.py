@@ -13,7 +13,8 @@ import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.config import with_parameters
-from vru_perception.detection.camera.finder import PeopleFinder, ScaledImage
+from vru_perception.detection.camera.bands import scaled_image
+from vru_perception.detection.camera.finder import PeopleFinder
 from vru_perception.detection.lidar.clusters import MIN_HEIGHT_M, VOXEL_M, find_clusters
 from vru_perception.detection.lidar.shapes import find_shapes
 from vru_perception.detection.runtime.input_size import place
@@ -68,7 +69,7 @@ def _on_the_bag(
     sets = islice(timed_sets(path, settings, Pipeline(settings)), WARM_UP_SETS + set_count)
     rows: list[dict[str, float]] = []
     while turn := list(islice(sets, SETS_PER_TURN)):
-        ours = [_our_times(each, finder) for each in turn]
+        ours = [_our_times(each, finder, settings.vehicle.base_height_m) for each in turn]
         theirs = _their_times(turn, finder, peers)
         rows += [first | second for first, second in zip(ours, theirs, strict=True)]
     columns = defaultdict(list)
@@ -78,10 +79,16 @@ def _on_the_bag(
     return {name: float(np.median(times_ms)) for name, times_ms in columns.items()}
 
 
-def _our_times(timed: TimedSet, finder: PeopleFinder) -> dict[str, float]:
+def _our_times(timed: TimedSet, finder: PeopleFinder, base_height_m: float) -> dict[str, float]:
     sensor_set, times_ms = timed.result.sensor_set, {"pipeline": sum(timed.stage_ms.values())}
-    if shots := [[ScaledImage.unscaled(frame.pixels)] for frame in sensor_set.frames]:
-        times_ms["detector"] = _time_ms(finder.find, shots, finder.min_score)
+
+    def find_people() -> None:
+        pose, level = sensor_set.context.ego.pose, np.empty((0, 3))
+        shots = [[scaled_image(frame, pose, base_height_m, level)] for frame in sensor_set.frames]
+        finder.find(shots, finder.min_score)
+
+    if sensor_set.frames:
+        times_ms["detector"] = _time_ms(find_people)
     for scan, clusters in zip(sensor_set.scans, timed.result.detections.lidars, strict=True):
         times_ms["lidar"] = _time_ms(find_clusters, scan)
         times_ms["lidar_shapes"] = _time_ms(find_shapes, clusters)
@@ -114,7 +121,7 @@ def _their_times(
 
 
 def _yolo_call(pixels: Array, finder: PeopleFinder) -> tuple[Array, int]:
-    """YOLO sees the image at the size at which our network does."""
+    """YOLO sees the whole image at the size that sync passes on, within our model's limits."""
     colour = np.broadcast_to(np.atleast_3d(pixels), (*pixels.shape[:2], 3))
     placement = place((pixels.shape[0], pixels.shape[1]), finder.detector.info.size)
     return colour, max(placement.input_px)

@@ -12,6 +12,9 @@ from vru_perception.detection.runtime.formats.yolo import yolo_format
 from vru_perception.detection.runtime.model_info import METADATA_KEY
 from vru_perception.detection.runtime.session import Session
 
+# Of the maps that YOLOv5 may give beside its boxes: image, anchor, row, column and value.
+RAW_MAP_RANK = 5
+
 
 def recognise(session: Session) -> ModelFormat:
     inputs, outputs = session.inputs.keys(), session.outputs.keys()
@@ -21,10 +24,11 @@ def recognise(session: Session) -> ModelFormat:
         return logits_format(session)
     if {"labels", "boxes", "scores"} <= outputs and TARGET_SIZE_NAME in inputs:
         return labelled_format(session)
-    if len(inputs) == len(outputs) == 1:
+    _, *others = session.outputs.values()
+    if len(inputs) == 1 and all(len(port.shape) == RAW_MAP_RANK for port in others):
         return yolo_format(session)
     raise refusal(
         session,
         f"its inputs ({', '.join(inputs)}) and outputs ({', '.join(outputs)}) are not those of a "
-        "vru_perception, YOLOX, Ultralytics or DETR-family detector",
+        "vru_perception, YOLOX, YOLOv5, Ultralytics or DETR-family detector",
     )

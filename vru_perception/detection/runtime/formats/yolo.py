@@ -1,4 +1,4 @@
-"""YOLOX, and Ultralytics YOLOv8 and later with or without built-in NMS."""
+"""YOLOX, YOLOv5, and Ultralytics YOLOv8 and later with or without built-in NMS."""
 
 import ast
 from collections.abc import Callable
@@ -28,6 +28,9 @@ MAX_LONG_SIDE_PX = 1280
 PROBE_SIZE_PX = (256, 384)
 # Far larger than any image, and far from overflow.
 MAX_LOG_SIDE = 20
+# YOLOv5 gives this many boxes in each cell.
+ANCHORS = 3
+P6_STRIDE_PX = 64
 NMS_COLUMNS = 6  # x1, y1, x2, y2, score, class
 
 Decoder = Callable[[Array, HeightWidth], tuple[Array, Array]]
@@ -37,10 +40,14 @@ def yolo_format(session: Session) -> ModelFormat:
     """Dynamic graphs declare no output shape, so a blank image is run to see it."""
     image = FloatInput.of(session)
     size_px = image.size_px or PROBE_SIZE_PX
-    (output,) = session.run(image.blank(size_px)).values()
+    output = _first(session.run(image.blank(size_px)))
     if output.ndim == 3:
         _, rows, columns = output.shape
         cells = len(_grid(size_px))
+        if rows in (ANCHORS * cells, ANCHORS * (cells + _p6_cells(size_px))) and columns > 5:
+            return _yolov5(session, image, output[0], has_p6=rows > ANCHORS * cells)
+        if len(session.outputs) > 1:
+            raise refusal(session, f"its {len(session.outputs)} outputs are not a known detector's")
         if "names" in session.metadata or columns == cells:
             return _ultralytics(session, image, output[0])
         if rows == cells and columns > 5:
@@ -68,6 +75,20 @@ def _yolox(session: Session, image: FloatInput, sample: Array) -> ModelFormat:
     return _format("YOLOX", image, names, decode, image.feeder(rgb=False), STRIDES_PX[-1])
 
 
+def _yolov5(session: Session, image: FloatInput, sample: Array, has_p6: bool) -> ModelFormat:
+    def decode(rows: Array, _: HeightWidth) -> tuple[Array, Array]:
+        return corners(rows[..., :4]), rows[..., 4:5] * rows[..., 5:]
+
+    count = sample.shape[1] - 5
+    names = listed_names(session) or _stride_and_names(session)[1] or names_for(session, count)
+    if len(names) != count:
+        raise refusal(
+            session, f"its output {list(sample.shape)} does not have {len(names)} classes"
+        )
+    stride_px = P6_STRIDE_PX if has_p6 else STRIDES_PX[-1]
+    return _format("YOLOv5", image, names, decode, image.feeder(rgb=True, gain=1 / 255), stride_px)
+
+
 def _ultralytics(session: Session, image: FloatInput, sample: Array) -> ModelFormat:
     task = session.metadata.get("task", "detect")
     if task != "detect":
@@ -75,11 +96,7 @@ def _ultralytics(session: Session, image: FloatInput, sample: Array) -> ModelFor
     architecture = session.metadata.get("head", "") + session.metadata.get("description", "")
     if "rtdetr" in architecture.lower().replace("-", ""):
         raise refusal(session, "Ultralytics' RT-DETR layout is not supported")
-    try:
-        stride_px = max(int(session.metadata.get("stride", 0)), STRIDES_PX[-1])
-        own_names = labels_in_order(ast.literal_eval(session.metadata.get("names", "{}")))
-    except (ValueError, SyntaxError, AttributeError, TypeError) as error:
-        raise refusal(session, "its `names` or `stride` metadata is not Ultralytics'") from error
+    stride_px, own_names = _stride_and_names(session)
     names = listed_names(session) or own_names
 
     def decode_raw(columns: Array, _: HeightWidth) -> tuple[Array, Array]:
@@ -91,8 +108,7 @@ def _ultralytics(session: Session, image: FloatInput, sample: Array) -> ModelFor
 
     rows, columns = sample.shape
     feed = image.feeder(rgb=True, gain=1 / 255)
-    # Three rows for each grid cell would be YOLOv5's layout.
-    if columns == NMS_COLUMNS and rows != 3 * len(_grid(image.size_px or PROBE_SIZE_PX)):
+    if columns == NMS_COLUMNS:
         names = names or COCO_80
         return _format("Ultralytics with NMS", image, names, decode_suppressed, feed, stride_px)
     names = names or names_for(session, rows - 4)
@@ -118,12 +134,32 @@ def _format(
     )
 
     def decode_only_output(outputs: Tensors, size_px: HeightWidth) -> tuple[Array, Array]:
-        (output,) = outputs.values()
-        return decode(output.astype(np.float32, copy=False), size_px)
+        return decode(_first(outputs).astype(np.float32, copy=False), size_px)
 
     # Built-in NMS works class by class, so one person may still be both walker and cyclist.
     info = ModelInfo(class_names=class_names, needs_nms=True, size=image.size(dynamic, False))
     return ModelFormat(name, info, feed, decode_only_output, image.batch_size)
+
+
+def _stride_and_names(session: Session) -> tuple[int, tuple[str, ...]]:
+    try:
+        stride_px = max(int(session.metadata.get("stride", 0)), STRIDES_PX[-1])
+        names = ast.literal_eval(session.metadata.get("names", "{}"))
+        # Early releases of YOLOv5 list the names, and later ones number them.
+        return stride_px, labels_in_order(
+            dict(enumerate(names)) if isinstance(names, list) else names
+        )
+    except (ValueError, SyntaxError, AttributeError, TypeError) as error:
+        raise refusal(session, "its `names` or `stride` metadata is not Ultralytics'") from error
+
+
+def _first(outputs: Tensors) -> Array:
+    """Early releases of YOLOv5 follow it with each level's raw map."""
+    return next(iter(outputs.values()))
+
+
+def _p6_cells(size_px: HeightWidth) -> int:
+    return (size_px[0] // P6_STRIDE_PX) * (size_px[1] // P6_STRIDE_PX)
 
 
 @lru_cache(maxsize=8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.lab.datasets.labels import IGNORED, Labels
+from vru_perception.lab.datasets.labels import IGNORED, PARTIAL, Labels
 
 CELLS_PER_PERSON = 8
 # Overlap counts for far more than score, which is noise early in training.
@@ -33,7 +33,8 @@ def assign(labels: Labels, centres_px: Array, guessed_xyxy_px: Array, scores: Ar
     people, kinds = labels.xyxy[labels.is_person], labels.kinds[labels.is_person]
     ignored = labels.xyxy[labels.kinds == IGNORED]
     is_scored = ~_reaches(ignored, centres_px, 0).any(axis=0)
-    is_scored &= ~(pairwise_iou(ignored, guessed_xyxy_px) > IGNORED_IOU).any(axis=0)
+    excused = labels.xyxy[(labels.kinds == IGNORED) | (labels.kinds == PARTIAL)]
+    is_scored &= ~(pairwise_iou(excused, guessed_xyxy_px) > IGNORED_IOU).any(axis=0)
     target_scores = np.zeros(len(centres_px), np.float32)
     if not len(people):
         return Targets(target_scores, is_scored, np.empty(0, np.intp), people, kinds)

@@ -10,6 +10,8 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from vru_perception.lab.training.detector.depthwise import FixedDepthwise
+
 HUB_NAME = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 CHANNELS_AT_STRIDE = {8: 64, 16: 96, 32: 128}
 # The input is BGR, less this grey and over this spread. Being the same for every channel, they
@@ -29,8 +31,11 @@ def convolution(
     relu: bool = True,
 ) -> nn.Sequential:
     groups = inputs if depthwise else 1
+    is_fixed = depthwise and (kernel > 3 or stride > 1)
     layers: OrderedDict[str, nn.Module] = OrderedDict(
-        conv=nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
+        conv=FixedDepthwise(inputs, kernel, stride)
+        if is_fixed
+        else nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
         bn=nn.BatchNorm2d(outputs, momentum=0.03),
     )
     if relu:

@@ -3,7 +3,6 @@
 import copy
 import time
 from collections.abc import Iterator, Sequence
-from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -20,22 +19,23 @@ from vru_perception.base.files import write_whole
 from vru_perception.lab.datasets.image_set import ImageSet
 from vru_perception.lab.datasets.labels import Labels
 from vru_perception.lab.training.detector.loss import losses
-from vru_perception.lab.training.detector.mosaics import TALL_PX, WIDE_PX, Mosaics
+from vru_perception.lab.training.detector.mosaics import Mosaics
 from vru_perception.lab.training.detector.network import Network
 from vru_perception.lab.training.optimising import Optimiser
 
 BATCH_SIZE = 8
-MOSAIC_SIZES_PX = (*[WIDE_PX] * 6, TALL_PX)
 WARM_UP_STEPS = 200
 # The learning rate holds for this part of the time, and then falls in a line to nothing.
-STEADY_SHARE = 0.6
+STEADY_SHARE = 0.4
 # The backbone already knows something, which small sets would wear away at the full rate.
-BACKBONE_RATE_SHARE = 0.4
+BACKBONE_RATE_SHARE = 0.5
 WEIGHT_DECAY = 0.05
 MAX_GRADIENT_NORM = 10.0
 # The result is a running average of the weights over about this many steps.
 AVERAGED_STEPS = 1000
 CHECKPOINT_PERIOD_S = 120.0
+# Where the processor has it, it is quicker than float, and elsewhere far slower.
+HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 Batch = tuple[Array, list[Labels]]
 
@@ -47,8 +47,8 @@ class _Batches(IterableDataset):
     def __iter__(self) -> Iterator[Batch | UserError]:
         cv2.setNumThreads(0)
         try:
-            for size_px in cycle(MOSAIC_SIZES_PX):
-                drawn = [self._mosaics.draw(size_px) for _ in range(BATCH_SIZE)]
+            while True:
+                drawn = [self._mosaics.draw() for _ in range(BATCH_SIZE)]
                 yield np.stack([each.pixels for each in drawn]), [each.labels for each in drawn]
         except UserError as error:
             # Raised here, in the loader's process, it would reach the user as a traceback.
@@ -58,9 +58,11 @@ class _Batches(IterableDataset):
 class Training:
     def __init__(self, network: Network, checkpoint: Path, learning_rate: float) -> None:
         self._network = network.to(memory_format=torch.channels_last).train()
-        network.freeze_shallow_stages()
+        network.freeze_stem()
         self.average = copy.deepcopy(network).eval()
         self._optimiser = Optimiser(network, learning_rate, BACKBONE_RATE_SHARE, WEIGHT_DECAY)
+        pairs = zip(self.average.state_dict().values(), network.state_dict().values(), strict=True)
+        self._averaged = [pair for pair in pairs if pair[0].is_floating_point()]
         self._checkpoint = checkpoint
         self.steps, self.elapsed_s = 0, 0.0
         if checkpoint.exists():
@@ -95,14 +97,14 @@ class Training:
     def _step(self, images: Tensor, labels: list[Labels], progress: float) -> Tensor:
         self.steps += 1
         share = min(self.steps / WARM_UP_STEPS, 1, (1 - progress) / (1 - STEADY_SHARE))
-        terms = losses(self._network(images), labels)
+        with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
+            guesses = self._network(images)
+        terms = losses(guesses, labels)
         self._optimiser.descend(terms.sum(), share, MAX_GRADIENT_NORM)
 
         newest_share = max(1 / AVERAGED_STEPS, 10 / (self.steps + 9))
-        current = self._network.state_dict()
-        for name, average in self.average.state_dict().items():
-            if average.is_floating_point():
-                average.lerp_(current[name], newest_share)
+        for average, current in self._averaged:
+            average.lerp_(current, newest_share)
         return terms.detach()
 
     def _save(self) -> None:

@@ -19,6 +19,7 @@ from vru_perception.lab.training.detector.backbone import (
 Fusion = Literal["early", "halfway"]
 
 PYRAMID_CHANNELS = 48
+REFINER_WIDTHS = {8: 48, 16: 128, 32: 128}
 # Each cell gives: its person's centre, the log of their size, person or not, and riding or not.
 PERSON, RIDING, OUTPUTS = 4, 5, 6
 # Width and height of the first guess, in cells: someone standing.
@@ -39,6 +40,17 @@ class Guesses(NamedTuple):
     centres_px: Tensor
 
 
+class Refiner(nn.Sequential):
+    """A residual block that starts by changing nothing, so it can be added to a trained network."""
+
+    def __init__(self, channels: int, wide: int) -> None:
+        super().__init__(convolution(channels, wide, 3), convolution(wide, channels, relu=False))
+        nn.init.zeros_(self.get_parameter("1.bn.weight"))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + super().forward(features)
+
+
 class Network(nn.Module):
     """Takes uint8 NHWC images: BGR, or after `add_thermal_input` BGR and thermal."""
 
@@ -50,6 +62,11 @@ class Network(nn.Module):
             convolution(channels, width, relu=False) for channels in CHANNELS_AT_STRIDE.values()
         )
         self.blends = nn.ModuleList(convolution(width, width, 3) for _ in CHANNELS_AT_STRIDE)
+        # Far people are told from posts at stride 8, where the backbone is only five layers deep.
+        self.refiners = nn.ModuleDict(
+            {"fine": Refiner(CHANNELS_AT_STRIDE[8], CHANNELS_AT_STRIDE[8])}
+            | {f"stride_{stride}": Refiner(width, wide) for stride, wide in REFINER_WIDTHS.items()}
+        )
         self.heads = nn.ModuleList(
             nn.Sequential(convolution(width, width, 3, depthwise=True), convolution(width, width))
             for _ in CHANNELS_AT_STRIDE
@@ -75,19 +92,20 @@ class Network(nn.Module):
         self.join = nn.Conv2d(2 * channels, channels, 1, bias=False)
         self.join.weight = nn.Parameter(torch.eye(channels).repeat(1, 2)[..., None, None] / 2)
 
-    def freeze_shallow_stages(self) -> None:
-        """They cost much of each step, and edges look the same in every data set."""
+    def freeze_stem(self) -> None:
+        """It works on the most pixels, and edges look the same in every data set."""
         # Early fusion must learn in its very first layer how to weigh the cameras.
         if self.fusion != "early":
-            self.backbone[:SHALLOW_STAGES].eval().requires_grad_(False)
+            self.backbone[0].eval().requires_grad_(False)
         if self.fusion == "halfway":
-            self.thermal_backbone[:SHALLOW_STAGES].eval().requires_grad_(False)
+            self.thermal_backbone[0].eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Guesses:
         pixels = (images.float().permute(0, 3, 1, 2) - INPUT_GREY) / INPUT_SPREAD
         levels = [self.backbone[: SHALLOW_STAGES + 1](pixels)]
         if self.fusion == "halfway":
             levels = [self.join(torch.cat([levels[0], self.thermal_backbone(pixels)], dim=1))]
+        levels = [self.refiners["fine"](levels[0])]
         for stage in self.backbone[SHALLOW_STAGES + 1 :]:
             levels.append(stage(levels[-1]))
         guesses, above = [], None
@@ -95,8 +113,11 @@ class Network(nn.Module):
             features = self.laterals[level](levels[level])
             if above is not None:
                 features = features + functional.interpolate(above, scale_factor=2.0)
-            above = self.blends[level](features)
-            guesses.append(_decoded(self.outputs[level](self.heads[level](above)), stride))
+            above = self.refiners[f"stride_{stride}"](self.blends[level](features))
+            features = self.heads[level](above)
+            # Boxes need more than the three digits of bfloat16.
+            with torch.autocast("cpu", enabled=False):
+                guesses.append(_decoded(self.outputs[level](features.float()), stride))
         xyxy, person, riding, centres = zip(*guesses, strict=True)
         return Guesses(
             torch.cat(xyxy, 1), torch.cat(person, 1), torch.cat(riding, 1), torch.cat(centres)

@@ -22,6 +22,8 @@ from vru_perception.lab.training.onnx_graph import traced
 
 # Small thermal cores are enlarged, since the network finds nobody under about 16 pixels.
 SIZE = DynamicSize(stride_px=max(CHANNELS_AT_STRIDE), min_long_side_px=640, max_long_side_px=1280)
+# Mosaics show more riders than streets do. This took that back best on the validation images.
+RIDING_LOG_ODDS = -0.7
 
 
 class _Contract(nn.Module):
@@ -34,7 +36,8 @@ class _Contract(nn.Module):
         logits = guesses.person_logits * self._calibration.slope + self._calibration.offset
         # The likelier class gets the whole probability that someone is there, and the other its
         # odds of that: doubt about the class must not make a person fade.
-        log_odds = torch.stack([-guesses.riding_logits, guesses.riding_logits], dim=-1)
+        riding = guesses.riding_logits + RIDING_LOG_ODDS
+        log_odds = torch.stack([-riding, riding], dim=-1)
         return guesses.xyxy_px, logits.sigmoid()[..., None] * log_odds.clamp(max=0).exp()
 
 
@@ -54,6 +57,7 @@ def export_float(network: Network, calibration: Calibration, path: Path) -> None
         size=SIZE,
         pad_value=INPUT_GREY,
         recommended_min_score=calibration.min_score,
+        recall_by_height_px=calibration.recall_by_height_px,
     )
     onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
     onnx.save(model, path)

@@ -23,7 +23,9 @@ MAX_OUTLINE_FILL = 0.75
 # A label that is covered by more than this is no longer a fair target.
 MAX_COVERED_SHARE = 0.6
 # A person who cannot be seen against the scene would teach the network to guess.
-MIN_CONTRAST_LEVELS = 25
+MIN_CONTRAST_LEVELS = 23
+# No set shows people who lie in a road, so this share of the walkers are laid down.
+LYING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,20 @@ def cutouts_of(picture: Picture) -> Iterator[Cutout]:
 def paste(tile: Picture, cutout: Cutout, is_thermal: bool, random: Generator) -> Picture:
     """Draws on the tile's pixels."""
     tile_height, tile_width = tile.pixels.shape[:2]
-    source_height, source_width = cutout.bgra.shape[:2]
-    tallest = min(0.9 * tile_height, 1.3 * source_height)
-    height = round(log_uniform(MIN_AIMED_HEIGHT_PX, tallest, random))
-    width = round(height * source_width / source_height * random.uniform(0.9, 1.2))
+    is_lying = cutout.kind == PEDESTRIAN and random.random() < LYING_SHARE
+    source = _laid_down(cutout.bgra, random) if is_lying else cutout.bgra
+    source_height, source_width = source.shape[:2]
+    largest = min(0.9 * tile_height / source_height, 0.9 * tile_width / source_width, 1.3)
+    # Someone who lies shows less than someone who stands, so they are drawn longer.
+    smallest = MIN_AIMED_HEIGHT_PX * (1 + is_lying) / max(source_height, source_width)
+    scale = log_uniform(min(smallest, largest), largest, random)
+    height = max(2, round(source_height * scale))
+    width = round(source_width * scale * random.uniform(0.9, 1.2))
     width = int(np.clip(width, 2, tile_width))
     left = int(random.integers(tile_width - width + 1))
-    top = int(random.integers(tile_height - height + 1))
+    top = int((tile_height - height) * random.uniform(0.5 * is_lying, 1))
 
-    person = resized(cutout.bgra, (width, height))[:, :: random.choice([1, -1])].astype(np.float32)
+    person = resized(source, (width, height))[:, :: random.choice([1, -1])].astype(np.float32)
     behind = tile.pixels[top : top + height, left : left + width]
     colour, alpha = person[..., :3], cv2.GaussianBlur(person[..., 3], (3, 3), 0.6)[..., None] / 255
     if is_thermal:
@@ -83,3 +90,15 @@ def paste(tile: Picture, cutout: Cutout, is_thermal: bool, random: Generator) ->
     covered = shares_inside(tile.labels.xyxy, box)[:, 0] > MAX_COVERED_SHARE
     kinds = np.where(covered & tile.labels.is_person, IGNORED, tile.labels.kinds).astype(np.uint8)
     return Picture(tile.pixels, Labels(tile.labels.xyxy, kinds).plus(box, cutout.kind))
+
+
+def _laid_down(bgra: Array, random: Generator) -> Array:
+    """Turned on to their side, and flattened as the road is by the view along it."""
+    side = round(np.hypot(*bgra.shape[:2]))
+    centre = np.array(bgra.shape[1::-1]) / 2
+    turn = cv2.getRotationMatrix2D(tuple(centre), random.uniform(65, 115), 1)
+    turn[:, 2] += side / 2 - centre
+    turn[1] *= random.uniform(0.7, 1)
+    turned = cv2.warpAffine(bgra, turn, (side, side))
+    left, top, width, height = cv2.boundingRect(turned[..., 3])
+    return turned[top : top + height, left : left + width]

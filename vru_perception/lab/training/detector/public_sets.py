@@ -1,14 +1,12 @@
 """The public sets that the shipped detector learns from. docs/training.md says where they are."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
-import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from vru_perception.base.errors import UserError
-from vru_perception.lab.datasets.image_set import ImageSet
+from vru_perception.lab.datasets.image_set import ImageSet, files_in, split, thumbnails
 from vru_perception.lab.datasets.labels import (
     PERSON_AND_BICYCLE,
     UNKNOWN,
@@ -18,7 +16,9 @@ from vru_perception.lab.datasets.labels import (
     read_voc,
     read_yolo,
 )
-from vru_perception.lab.datasets.user_folders import beside
+from vru_perception.lab.datasets.user_folders import yolo_label
+from vru_perception.lab.training.detector.posture_sets import held_out_postures, posture_sets
+from vru_perception.lab.training.detector.street_sets import street_sets
 
 HAZY_REPOSITORY = "pedestrian-detection-in-hazy-weather/dataset"
 KITTI_LABELS = "3D_object-detection-using-kitti-dataset/eval_kitti/build/data/object/label_2"
@@ -34,34 +34,50 @@ MSRS_VALIDATION_FRAMES = (range(400, 480), range(1000, 1080))
 CAMEL_FRAME_STEP = 40
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """Images that are never trained on, by name."""
+
+    # Whole sets, from cameras that training never shows.
+    cameras: dict[str, list[LabelledImage]] = field(default_factory=dict)
+    postures: dict[str, list[LabelledImage]] = field(default_factory=dict)
+
+
 def training_sets(root: Path) -> list[ImageSet]:
     coco = _coco(root, "Image-Captioning/data/*resized2014/*.jpg")
     coco_full_size = _coco(root, "COCO-MINI/*2017/*.jpg")
     highway = _roboflow(root, "Level2-FSD/*/Highway-Object-Detection-40", {3: UNKNOWN})
     capston = _roboflow(root, "Person-Tracker/Capston2-11", {0: UNKNOWN})
     return [
+        *street_sets(root),
         kitti_set(root),
         _msrs(root),
         _camvid(root),
         _inria(root),
-        ImageSet("coco", coco, share=0.22, person_share=0.85, widening=1.15),
-        ImageSet("coco_full_size", coco_full_size, share=0.03),
-        ImageSet("highway", highway, share=0.07, person_share=0.4, paste_share=0.15),
-        ImageSet("capston", capston, share=0.05, person_share=0.9, widening=1.15),
+        *posture_sets(root),
+        ImageSet("coco", _widened(coco), share=0.1, person_share=0.9),
+        ImageSet("coco_full_size", coco_full_size, share=0.008),
+        ImageSet("highway", highway, share=0.015, person_share=0.5, has_gaps=True),
+        ImageSet("capston", _widened(capston), share=0.02, person_share=1, has_gaps=True),
     ]
 
 
-def held_out_sets(root: Path) -> dict[str, list[LabelledImage]]:
-    """Cameras that are neither trained on nor used for any choice."""
+def _widened(images: list[LabelledImage]) -> list[LabelledImage]:
+    """Photographs that were squeezed into squares were on average this much wider."""
+    return [replace(image, stretch=(1.15, 1.0)) for image in images]
+
+
+def held_out_sets(root: Path) -> HeldOut:
     camel = files_in(root, "Infrared-Object-Detection/datasets/infrared/images/*/*.jpg")
-    return {
+    cameras = {
         # Its other folder is padded out with rotated copies.
         "hazy": _voc(root, f"{HAZY_REPOSITORY}/hazy_person/*TEST"),
         "camel": [
-            LabelledImage(path, read_yolo(_yolo_label(path), {0: UNKNOWN}), is_thermal=True)
+            LabelledImage(path, read_yolo(yolo_label(path), {0: UNKNOWN}), is_thermal=True)
             for path in camel[::CAMEL_FRAME_STEP]
         ],
     }
+    return HeldOut(cameras, held_out_postures(root))
 
 
 def kitti_set(root: Path) -> ImageSet:
@@ -72,23 +88,21 @@ def kitti_set(root: Path) -> ImageSet:
         for path in files_in(root, "Cyclist-Detection/data_raw/images/training/*.jpg")
         if path.stem in allowed
     ]
-    held = _frames_of_short_scenes([image.path for image in images])
-    training, validation = _split(images, held.__contains__)
-    return ImageSet("kitti", training, validation, 0.25, person_share=0.5, paste_share=0.2)
+    held = _frames_of_short_scenes(images)
+    training, validation = split(images, held.__contains__)
+    return ImageSet("kitti", training, validation, 0.13, person_share=0.6, paste_share=0.15)
 
 
-def _frames_of_short_scenes(paths: list[Path]) -> set[Path]:
+def _frames_of_short_scenes(images: list[LabelledImage]) -> set[Path]:
     """Of every third one. KITTI's frame numbers are shuffled, so scenes are found by looks."""
-    small = (cv2.imread(str(path), cv2.IMREAD_REDUCED_GRAYSCALE_8) for path in paths)
-    thumbnails = [cv2.resize(grey, (24, 8), interpolation=cv2.INTER_AREA).ravel() for grey in small]
-    tree = linkage(np.array(thumbnails), "single", "correlation")
+    tree = linkage(thumbnails(images), "single", "correlation")
     scenes = fcluster(tree, 1 - SAME_SCENE_CORRELATION, "distance")
     short = [
         scene
         for scene in dict.fromkeys(scenes)
         if (scenes == scene).sum() <= MAX_VALIDATION_SCENE_FRAMES
     ]
-    return {path for path, scene in zip(paths, scenes, strict=True) if scene in short[::3]}
+    return {each.path for each, scene in zip(images, scenes, strict=True) if scene in short[::3]}
 
 
 def _msrs(root: Path) -> ImageSet:
@@ -97,10 +111,10 @@ def _msrs(root: Path) -> ImageSet:
         LabelledImage(path, read_yolo(labels / f"{path.stem}.txt", PERSON_AND_BICYCLE), True)
         for path in files_in(root, "SPGFusion/MSRS/Infrared/train/MSRS/*.png")
     ]
-    training, validation = _split(
+    training, validation = split(
         images, lambda path: any(int(path.stem[:-1]) in run for run in MSRS_VALIDATION_FRAMES)
     )
-    return ImageSet("msrs", training, validation, 0.19, paste_share=0.06)
+    return ImageSet("msrs", training, validation, 0.08, paste_share=0.12)
 
 
 def _camvid(root: Path) -> ImageSet:
@@ -109,7 +123,7 @@ def _camvid(root: Path) -> ImageSet:
         folder = mask_path.parent.with_name(mask_path.parent.name.removesuffix("annot"))
         mask = cv2.imread(str(mask_path), cv2.IMREAD_GRAYSCALE)
         images.append(LabelledImage(folder / mask_path.name, from_class_mask(mask, 9, 10)))
-    return ImageSet("camvid", images, share=0.07, person_share=0.6)
+    return ImageSet("camvid", images, share=0.015, person_share=0.6)
 
 
 def _inria(root: Path) -> ImageSet:
@@ -118,7 +132,7 @@ def _inria(root: Path) -> ImageSet:
     # Separate photographs, so every third may be kept back.
     validation = test[::3]
     del test[::3]
-    return ImageSet("inria", training + test, validation, 0.16, person_share=0.85, has_gaps=True)
+    return ImageSet("inria", training + test, validation, 0.04, person_share=0.9, has_gaps=True)
 
 
 def _coco(root: Path, pattern: str) -> list[LabelledImage]:
@@ -135,7 +149,7 @@ def _roboflow(root: Path, folder: str, kinds: dict[int, int]) -> list[LabelledIm
     paths = {
         path.name.split(".rf.")[0]: path for path in files_in(root, f"{folder}/*/images/*.jpg")
     }
-    return [LabelledImage(path, read_yolo(_yolo_label(path), kinds)) for path in paths.values()]
+    return [LabelledImage(path, read_yolo(yolo_label(path), kinds)) for path in paths.values()]
 
 
 def _voc(root: Path, folder: str) -> list[LabelledImage]:
@@ -143,23 +157,3 @@ def _voc(root: Path, folder: str) -> list[LabelledImage]:
         LabelledImage(path, read_voc(path.parent.parent / "ANOTATION" / f"{path.stem}.xml"))
         for path in files_in(root, f"{folder}/PICTURES/*.jpg")
     ]
-
-
-def _yolo_label(image: Path) -> Path:
-    return beside(image, "images", "labels").with_suffix(".txt")
-
-
-def files_in(root: Path, pattern: str) -> list[Path]:
-    paths = sorted(root.glob(pattern))
-    if not paths:
-        raise UserError(f"{root} holds no {pattern}; docs/training.md lists what it must hold.")
-    return paths
-
-
-def _split(
-    images: Iterable[LabelledImage], is_held: Callable[[Path], bool]
-) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    parts: tuple[list[LabelledImage], list[LabelledImage]] = ([], [])
-    for image in images:
-        parts[is_held(image.path)].append(image)
-    return parts

@@ -1,4 +1,4 @@
-"""Labels that come from models: a teacher's missing people, and the network's own mistakes."""
+"""Finds the network's own mistakes on whole training images, so that it can learn from them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,81 +10,50 @@ from tqdm import tqdm
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.files import write_whole
-from vru_perception.detection.boxes import Boxes, pairwise_iou
-from vru_perception.detection.detector import Detector
-from vru_perception.lab.datasets.labels import IGNORED, LOOKALIKE, UNKNOWN, LabelledImage, Labels
-from vru_perception.lab.evaluation.box_metrics import MIN_IOU, shares_inside
+from vru_perception.detection.boxes import Boxes
+from vru_perception.lab.datasets.image_set import ImageSet
+from vru_perception.lab.datasets.labels import IGNORED, LOOKALIKE, Labels
+from vru_perception.lab.evaluation.box_metrics import shares_inside
 from vru_perception.lab.training.detector.images import decode
-from vru_perception.sensors.pixels import scale_down
 
-# DETR's scores crowd near 1; below this it is often wrong.
-TEACHER_SURE_SCORE = 0.93
-# Between the two, someone may be there, so neither answer is taught.
-TEACHER_MIN_SCORE = 0.5
-# The teacher's time grows with the pixels, and in photographs of people this many suffice.
-TEACHER_SIDE_PX = 640
-MISTAKE_MIN_SCORE = 0.12
-# Such a "mistake" on a training image is more often someone whom the labels leave out.
-UNLABELLED_MIN_SCORE = 0.5
+# These scores are not calibrated. A street has a few boxes above the first.
+MISTAKE_MIN_SCORE = 0.25
+# Where labels have gaps, such a "mistake" is more often someone whom they leave out.
+UNLABELLED_MIN_SCORE = 0.35
 # A box that shares this much with a label is a poor box on that person, and not a new one.
 SAME_PERSON_SHARE = 0.3
 
-Detect = Callable[[Array], Boxes]
-Merge = Callable[[Labels, Boxes], Labels]
 
-
-def with_teacher(labels: Labels, taught: Boxes) -> Labels:
-    """People of unknown class take the teacher's class and box, and those left out are added."""
-    xyxy, kinds = labels.xyxy.copy(), labels.kinds.copy()
-    is_sure = taught.scores >= TEACHER_SURE_SCORE
-    iou = pairwise_iou(xyxy, taught.xyxy_px) * is_sure
-    is_new = np.ones(len(taught), bool)
-    for row in np.flatnonzero(labels.is_person):
-        # A rider's box grows by the bicycle, so the match is looser than in scoring.
-        if iou[row].max(initial=0) >= 0.8 * MIN_IOU:
-            match = iou[row].argmax()
-            is_new[match], iou[:, match] = False, 0
-            if kinds[row] == UNKNOWN:
-                xyxy[row], kinds[row] = taught.xyxy_px[match], taught.classes[match]
-    is_new &= ~(pairwise_iou(taught.xyxy_px, xyxy) >= MIN_IOU).any(axis=1)
-    new_kinds = np.where(is_sure, taught.classes, IGNORED)
-    return replace(labels, xyxy=xyxy, kinds=kinds).plus(taught.xyxy_px[is_new], new_kinds[is_new])
-
-
-def with_mistakes(labels: Labels, found: Boxes) -> Labels:
+def with_mistakes(labels: Labels, found: Boxes, has_gaps: bool) -> Labels:
     """Marks where the network saw someone who has no label, so that tiles are cut there."""
     known = labels.xyxy
     overlap = np.maximum(shares_inside(found.xyxy_px, known), shares_inside(known, found.xyxy_px).T)
-    wrong = found[~(overlap >= SAME_PERSON_SHARE).any(axis=1)]
-    kinds = np.where(wrong.scores >= UNLABELLED_MIN_SCORE, IGNORED, LOOKALIKE)
+    is_new = ~(overlap >= SAME_PERSON_SHARE).any(axis=1)
+    wrong = found[is_new & (found.scores >= MISTAKE_MIN_SCORE)]
+    kinds = np.where(has_gaps & (wrong.scores >= UNLABELLED_MIN_SCORE), IGNORED, LOOKALIKE)
     return labels.plus(wrong.xyxy_px, kinds)
 
 
-def relabel(
-    images: list[LabelledImage], rows: Sequence[int], detect: Detect, merge: Merge, cache: Path
-) -> list[LabelledImage]:
-    """Changes the images in `rows`. Boxes that are in the folder `cache` are not found again."""
-    cache.mkdir(parents=True, exist_ok=True)
-    relabelled = list(images)
-    for index in tqdm(rows, cache.name, leave=False, disable=None):
-        image = images[index]
-        picture, saved = decode(image), cache / f"{index}_{image.path.stem[:100]}.npy"
-        if not saved.exists():
-            found, data = detect(picture.pixels), BytesIO()
-            np.save(data, np.column_stack([found.xyxy_px, found.scores, found.classes]))
-            write_whole(saved, data.getvalue())
-        table = np.load(saved)
-        found = Boxes(table[:, :4], table[:, 4], table[:, 5].astype(np.uint8))
-        relabelled[index] = replace(image, labels=merge(picture.labels, found))
-    return relabelled
-
-
-def teacher(model_path: Path) -> Detect:
-    detector = Detector(model_path)
-
-    def detect(pixels: Array) -> Boxes:
-        small = scale_down(pixels, TEACHER_SIDE_PX)
-        found = detector.detect([small], TEACHER_MIN_SCORE)[0]
-        return replace(found, xyxy_px=found.xyxy_px * (len(pixels) / len(small)))
-
-    return detect
+def mark_mistakes(
+    image_set: ImageSet, rows: Sequence[int], detect: Callable[[Array], Boxes], cache: Path
+) -> ImageSet:
+    """Searches the training images in `rows`, unless the file `cache` holds what was found."""
+    images = list(image_set.training)
+    if not cache.exists():
+        tables = [np.empty((0, 6))]
+        for row in tqdm(rows, cache.stem, leave=False, disable=None):
+            picture = decode(images[row])
+            found = detect(picture.pixels)
+            # In the units of the image's labels.
+            is_in_pixels = images[row].labels.in_pixels
+            unit_px = images[row].stretch if is_in_pixels else picture.pixels.shape[1::-1]
+            xyxy = found.xyxy_px / (unit_px * 2)
+            tables.append(np.column_stack([np.full(len(found), row), xyxy, found.scores]))
+        np.save(saved := BytesIO(), np.vstack(tables))
+        write_whole(cache, saved.getvalue())
+    table = np.load(cache)
+    for row in np.unique(table[:, 0]).astype(int):
+        mine, image = table[table[:, 0] == row], images[row]
+        found = Boxes(mine[:, 1:5], mine[:, 5], np.zeros(len(mine), np.uint8))
+        images[row] = replace(image, labels=with_mistakes(image.labels, found, image_set.has_gaps))
+    return replace(image_set, training=images)

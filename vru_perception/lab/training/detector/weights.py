@@ -26,7 +26,8 @@ def starting_network(path: Path | None, fusion: Fusion | None) -> Network:
             tensors = load_file(path)
             if fusion and tensors[f"backbone.{STEM}.weight"].shape[1] == 4:
                 network.add_thermal_input(fusion)
-            network.load_state_dict(tensors)
+            # Release 0.1.0's weights have no refiners, and new ones change nothing.
+            network.load_state_dict(network.refiners.state_dict(prefix="refiners.") | tensors)
         except (SafetensorError, KeyError, RuntimeError):
             kind = f"{fusion}-fusion" if fusion else "single-camera"
             raise UserError(f"{path} does not hold weights for our {kind} detector.") from None

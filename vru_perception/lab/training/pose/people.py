@@ -13,6 +13,7 @@ from vru_perception.detection.boxes import corners
 from vru_perception.detection.camera.pose_crops import CROP_PX
 from vru_perception.detection.camera.pose_model import JOINTS, MIN_PERSON_PX
 from vru_perception.lab.datasets.facings import read_facings
+from vru_perception.lab.datasets.image_set import files_in
 from vru_perception.lab.datasets.labels import CYCLIST, PEDESTRIAN, LabelledImage
 from vru_perception.lab.training.detector import public_sets
 from vru_perception.lab.training.detector.images import read_image
@@ -64,8 +65,8 @@ def _kitti_people(root: Path, images: list[LabelledImage]) -> Iterator[tuple[int
 
 
 def _coco(root: Path) -> People:
-    labels = {path.stem: path for path in public_sets.files_in(root, COCO_KEYPOINTS)}
-    images = {p.stem[-12:]: p for each in COCO_IMAGES for p in public_sets.files_in(root, each)}
+    labels = {path.stem: path for path in files_in(root, COCO_KEYPOINTS)}
+    images = {p.stem[-12:]: p for each in COCO_IMAGES for p in files_in(root, each)}
     people = People([], [])
     for number in sorted(images.keys() & labels.keys()):
         part = people.training if int(number) % COCO_HELD_OUT_EVERY else people.validation
