@@ -155,6 +155,7 @@ class Reference:
             sizes_m=sizes_m.reshape(-1, 3),
             existence=zeros + 1,
             cyclist_probability=zeros,
+            obstacle_share=zeros,
             last_seen_ns=zeros,
             sensor_masks=zeros,
             observation_rows=rows,

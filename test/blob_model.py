@@ -11,6 +11,7 @@ BLOB_INFO = ModelInfo(
     class_names=("person", "bicycle"),
     needs_nms=False,
     size=DynamicSize(stride_px=1, min_long_side_px=1, max_long_side_px=8192),
+    recall_by_height_px=((2.0, 1.0),),
 )
 # One product of two such matrices takes about a millisecond on one core.
 BALLAST_SIDE = 384

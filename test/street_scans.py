@@ -1,17 +1,20 @@
 """Scans of a few meshes on a road, and the boxes that a camera would draw round them."""
 
 import numpy as np
+from blob_model import BLOB_INFO
 from synthetic_rig import pinhole, pose
 
 from vru_perception.base.geometry import BODY_FROM_OPTICAL, invert, transform
 from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.camera.coverage import CameraCoverage
 from vru_perception.detection.detections import CameraBoxes, Detections
-from vru_perception.detection.stage import survey
+from vru_perception.detection.lidar.survey import survey
 from vru_perception.lab.simulation.bodies import PLAIN
 from vru_perception.lab.simulation.meshes import box, join, placement
 from vru_perception.lab.simulation.raycast import IndexedMesh
 from vru_perception.lab.simulation.scans import beam_directions, ranges_to
 from vru_perception.sensors.sets import (
+    CameraFrame,
     CameraView,
     EgoState,
     LidarScan,
@@ -63,4 +66,15 @@ def camera_seeing(*meshes, scores=0.9, kind=1, name="camera", y=0.0, yaw=0.0, pi
 
 
 def detections_of(scan, *cameras):
-    return Detections(CONTEXT, list(cameras), *survey([scan] if scan else []))
+    """Each camera has a sharp picture and a model that finds people of 40 px and more."""
+    info = BLOB_INFO.model_copy(update={"recall_by_height_px": ((20, 0.0), (40, 0.8))})
+    picture = np.kron(200 * (np.indices((18, 32)).sum(axis=0) % 2), np.ones((40, 40))).astype(
+        np.uint8
+    )
+    picture[:200] = 200
+    lidars, shapes, coverages = survey([scan] if scan else [])
+    for view in (camera.view for camera in cameras):
+        coverages.append(
+            CameraCoverage(info, False).measure(CameraFrame(view, picture), view.pose, 0)
+        )
+    return Detections(CONTEXT, list(cameras), lidars, shapes, coverages)

@@ -106,6 +106,8 @@ class Rig:
         noise = np.random.default_rng(round(t * 1000) % 2**32)
         size = self.model.height_px, self.model.width_px
         tiles = np.random.default_rng(0).integers(30, 120, (12, 16), np.uint8)
+        # The background passes as the car drives.
+        tiles = np.roll(tiles, round(10 * self.speed * t), axis=1)
         grey = cv2.resize(tiles, size[::-1], interpolation=cv2.INTER_NEAREST)
         grey += noise.integers(0, 4, size, np.uint8)
         camera_from_world = invert(self.ground_pose(t) @ self.mountings[name])
@@ -134,7 +136,9 @@ class Rig:
                 world_from_lidar = self.ground_pose(t + after) @ self.mountings["lidar"]
             reach = self._reach(world_from_lidar[:3, 3], part @ world_from_lidar[:3, :3].T, t)
             points.append(part * np.where(reach < 55, reach, np.nan)[:, None])
-        points = np.concatenate(points).astype(np.float32)
+        # No two scans of a working LiDAR are the same to the last bit.
+        noise = np.random.default_rng(round(t * 1000) % 2**32).normal(0, 1e-4, rays.shape)
+        points = (np.concatenate(points) + noise).astype(np.float32)
         hit = np.isfinite(points[:, 0])
         return points[hit], times[hit]
 

@@ -78,7 +78,6 @@ def test_a_file_as_people_write_it_gives_the_same_settings(load, content):
         ("sync:\n\tdeadline_s: 0.1", "line 2"),
         ("sensors: {rear: {topic: /rear}}", "sensors.rear.kind is missing"),
         ("sensors: {camera: {topic: /my camera}}", "sensors.camera.topic is '/my camera'"),
-        ("sensors: {lidar: {topic: /a}, top: {kind: lidar, topic: /b}}", "one LiDAR topic or none"),
         ("sensors: {camera: {topic: /a}, thermal: {topic: /a}}", "share the topic /a"),
         ("- a list", "key: value"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),

@@ -30,7 +30,7 @@ LAYERS = (
 )
 # What each stage hands over, in their order.
 HAND_OVERS = {
-    "sensors": {"sets", "camera_model"},
+    "sensors": {"sets", "camera_model", "corridor"},
     "detection": {"detections", "boxes"},
     "fusion": {"observations"},
     "tracking": {"tracks"},

@@ -37,6 +37,7 @@ def tracks(x, y, vx=0.0, vy=0.0, speed=10.0, yaw_rate=0.0, ego=(), **context):
         sizes_m=np.array([[0.7, 0.6, 1.8]]),
         existence=np.array([0.9]),
         cyclist_probability=np.array([0.0]),
+        obstacle_share=np.array([0.0]),
         last_seen_ns=np.array([0]),
         sensor_masks=np.array([1], np.uint64),
         observation_rows=np.array([0]),

@@ -27,14 +27,22 @@ def load_settings(path: Path | None) -> Settings:
 
 
 def with_topics(settings: Settings, topics: Mapping[str, str | None]) -> Settings:
-    """Applies topic arguments (see TOPIC_ARGUMENTS). The topic `none` takes a sensor out."""
+    """Applies topic arguments (see TOPIC_ARGUMENTS). The topic `none` takes out a whole kind."""
     parameters = to_parameters(settings, only_given=True)
     for name, topic in topics.items():
         if topic and name == "odom":
             parameters["ego.odom_topic"] = topic
         elif topic == "none":
-            prefix = f"sensors.{name}."
-            parameters = {k: v for k, v in parameters.items() if not k.startswith(prefix)}
+            kind, sensors = SENSOR_ARGUMENTS[name], settings.sensors
+            gone = [name, *(each for each in sensors if sensors[each].kind == kind)]
+            prefixes = tuple(f"sensors.{each}." for each in gone)
+            # A thermal camera loses its partner, and not its place in the rig.
+            parameters = {
+                key: value
+                for key, value in parameters.items()
+                if not key.startswith(prefixes)
+                and not (key.endswith(".aligned_with") and value in gone)
+            }
         elif topic:
             parameters[f"sensors.{name}.topic"] = topic
     return from_parameters(parameters, "the arguments")

@@ -159,8 +159,6 @@ class Settings(_Section):
 
     @model_validator(mode="after")
     def _rig_is_possible(self) -> "Settings":
-        if sum(not sensor.is_camera for sensor in self.sensors.values()) > 1:
-            raise ValueError("a rig has one LiDAR topic or none; merge the clouds first")
         topics = [sensor.topic for sensor in self.sensors.values()]
         if repeated := [topic for topic in topics if topics.count(topic) > 1]:
             raise ValueError(f"two sensors share the topic {repeated[0]}")

@@ -174,6 +174,7 @@ def test_only_dark_pictures_are_lifted_and_never_a_thermal_channel():
 
 
 def test_a_model_that_states_no_recall_gets_a_cautious_curve():
-    assert BLOB_INFO.recall_at([10, 20, 1000]).tolist() == [0, 0, 0.5]
+    silent = ModelInfo(**BLOB_INFO.model_dump(exclude={"recall_by_height_px"}))
+    assert silent.recall_at([10, 20, 1000]).tolist() == [0, 0, 0.5]
     with pytest.raises(ValueError, match="must rise"):
         ModelInfo(**BLOB_INFO.model_dump() | {"recall_by_height_px": [(50, 0.5), (40, 0.6)]})

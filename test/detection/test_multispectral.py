@@ -101,16 +101,19 @@ def test_deep_shadow_is_day_and_a_lamp_is_night():
 
 
 def figure(shape, *lefts):
-    """Bright figures on grey, at shares of the width."""
+    """Bright figures before a striped wall, at shares of the width."""
     image = np.full(shape, 100, np.uint8)
     height, width = shape[:2]
+    image[: height // 2, np.arange(width) % 16 < 8] = 140
     for left in lefts:
         image[height // 4 : height // 2, int(left * width) : int((left + 0.05) * width)] = 255
     return image
 
 
 def frame(name, pixels, stamp_ns=0, aligned_with=""):
-    view = CameraView(name, name, stamp_ns, pinhole(*pixels.shape[1::-1]), np.eye(4))
+    view = CameraView(
+        name, name, stamp_ns, pinhole(*pixels.shape[1::-1]), Rig().mountings["camera"]
+    )
     return CameraFrame(view, pixels, aligned_with)
 
 

@@ -8,10 +8,10 @@ from walkers import CAR, judged, new_stage, tracks, watched
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import UserError
 from vru_perception.intent.conflicts import drawn_m, find_conflicts
-from vru_perception.intent.corridor import Corridor
 from vru_perception.intent.forecast import Forecast, forecast_times_s
 from vru_perception.intent.scene import State
 from vru_perception.intent.watchdog import Watchdog
+from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import EgoState
 from vru_perception.settings import IntentSettings, Settings, VehicleSettings
 

@@ -28,6 +28,7 @@ from synthetic_rig import (
 )
 
 from vru_perception.base.geometry import BODY_FROM_OPTICAL, invert, transform
+from vru_perception.base.polar import BEARING_STEP_RAD
 from vru_perception.intent.scene import MotionState, State
 from vru_perception.messages.clouds import cloud_fields
 from vru_perception.messages.images import image_fields
@@ -297,8 +298,9 @@ def test_each_sensor_reports_the_sector_that_it_covers(drive):
     left = RIG.mountings | {"camera": pose(1.5, 0, 1.5, yaw=0.3) @ BODY_FROM_OPTICAL}
     last = drive(Rig([STANDING], mountings=left).messages(0.4))[-1]
     camera, lidar = health(last, "camera"), health(last, "lidar")
-    assert camera.sector_centre_rad == pytest.approx(0.3)
-    assert camera.sector_width_rad == pytest.approx(2 * np.arctan(160 / 260), abs=0.01)
+    assert camera.sector_centre_rad == pytest.approx(0.3, abs=BEARING_STEP_RAD)
+    width_rad = 2 * np.arctan(160 / 260)
+    assert camera.sector_width_rad == pytest.approx(width_rad, abs=BEARING_STEP_RAD)
     assert np.degrees([lidar.sector_centre_rad, lidar.sector_width_rad]) == pytest.approx(
         [0, 100], abs=11
     )

@@ -10,6 +10,7 @@ from vru_perception.bags.writer import BagWriter
 from vru_perception.base.errors import UserError
 from vru_perception.messages import topics
 from vru_perception.messages.clouds import cloud_fields
+from vru_perception.messages.coverage import COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields
 from vru_perception.messages.images import jpeg_fields
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
@@ -27,6 +28,8 @@ def film_of(folder, recorded, drawn):
             stamp_ns, objects = START_NS + step * 10**8, result(step / 10, SETS[step])[0].objects
             cdr = bytes(typestore().serialize_cdr(objects, OBJECTS_TYPE))
             bag.write(OBJECTS_TOPIC, OBJECTS_TYPE, stamp_ns, cdr)
+            grid = coverage_fields(result(step / 10)[1].context, "base_link", 0)
+            bag.write(COVERAGE_TOPIC, COVERAGE_TYPE, stamp_ns, serialize(COVERAGE_TYPE, grid))
             overlay = np.full((48, 64, 3), 50 * step, np.uint8)
             views = [
                 (topics.CLOUD, CLOUD, cloud_fields(np.zeros((0, 3)), stamp_ns, "base_link")),

@@ -193,13 +193,13 @@ def test_a_missing_bag_topic_model_or_config_gives_one_sentence(command, bag, tm
         assert (code, errors.count("\n"), named in errors) == (2, 1, True), errors
 
 
-def test_two_clouds_are_ambiguous_until_one_is_named(replay, messages, tmp_path):
+def test_two_clouds_in_one_frame_are_one_lidar_and_either_can_be_named(replay, messages, tmp_path):
     second = [replace(m, topic="/rear/points") for m in messages if m.topic == TOPICS["lidar"]]
     bag = write_bag(tmp_path / "bag", messages + second)
-    code, _, errors = replay(bag)
-    assert (code, "/lidar/points, /rear/points" in errors) == (2, True)
-    code, printed, _ = replay(bag, "--lidar", "/rear/points", "--thermal", "none")
-    assert (code, "/camera/image_raw" in printed, "thermal" in printed) == (0, True, False)
+    code, printed, _ = replay(bag)
+    assert (code, printed.count("/points")) == (0, 1)
+    code, printed, _ = replay(bag, "--lidar", "/lidar/points", "--thermal", "none", "--force")
+    assert (code, "/lidar/points" in printed, "thermal" in printed) == (0, True, False)
 
 
 def test_any_number_of_cameras_is_found_but_no_depth_map_or_copy(replay, messages, tmp_path):

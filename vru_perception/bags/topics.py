@@ -29,6 +29,8 @@ NOT_CAMERA_WORDS = {
     "debug",
     "vru",
 }
+# Clouds that no LiDAR took, or that are not of one moment.
+NOT_LIDAR_WORDS = {"vru", "depth", "radar", "map"}
 
 
 def settings_for_bag(
@@ -40,8 +42,8 @@ def settings_for_bag(
     found: dict[str, Any] = {}
     if search:
         found |= _find_cameras(bag, settings, topics)
-        if not topics.get("lidar") and (cloud := _find_cloud(bag)):
-            found["sensors.lidar.topic"] = cloud
+        if not topics.get("lidar"):
+            found |= _find_lidars(bag)
     odometry = _topics_of(bag, ODOMETRY)
     if "odom_topic" in settings.ego.model_fields_set:
         _require(bag, settings.ego.odom_topic, ODOMETRY)
@@ -87,14 +89,31 @@ def _first_message(bag: BagReader, topic: str) -> Any:
         return None
 
 
-def _find_cloud(bag: BagReader) -> str | None:
-    clouds = [t for t in _topics_of(bag, CLOUD) if not _words(t) & {"vru", "depth", "radar"}]
-    if len(clouds) > 1:
-        raise UserError(
-            f"{bag.path} has several point clouds ({', '.join(clouds)}); choose one with --lidar "
-            "(lidar:= in a launch)."
+def _find_lidars(bag: BagReader) -> dict[str, str]:
+    """One for each frame: a driver's filtered or cropped clouds are in the frame of its own."""
+    clouds = [topic for topic in _topics_of(bag, CLOUD) if not _words(topic) & NOT_LIDAR_WORDS]
+    by_frame: dict[str, list[tuple[int, str]]] = {}
+    for topic in clouds:
+        cloud = _first_message(bag, topic) if len(clouds) > 1 else None
+        frame_id, size = (
+            (cloud.header.frame_id, cloud.width * cloud.height) if cloud else (topic, 0)
         )
-    return clouds[0] if clouds else None
+        by_frame.setdefault(frame_id, []).append((size, topic))
+    topics = [max(sizes)[1] for sizes in by_frame.values()]
+    found = {}
+    for name, topic in zip(_lidar_names(topics), topics, strict=True):
+        found |= {f"sensors.{name}.kind": "lidar", f"sensors.{name}.topic": topic}
+    return found
+
+
+def _lidar_names(topics: list[str]) -> list[str]:
+    """`lidar`, and after it the words that tell each topic from the rest: `lidar_top`."""
+    words = [topic.replace("/", "_").split("_") for topic in topics]
+    names = [
+        "_".join(["lidar", *(w for w in own if w != "lidar" and not all(w in e for e in words))])
+        for own in words
+    ]
+    return [f"{n}_{at}" if names.count(n) > 1 else n for at, n in enumerate(names, 1)]
 
 
 def _find_cameras(

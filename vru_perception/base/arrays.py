@@ -20,7 +20,10 @@ Points = Annotated[Array, np.float32, (-1, 3)]
 PixelBoxes = Annotated[Array, np.float32, (-1, 4)]
 Keypoints = Annotated[Array, np.float32, (-1, 3)]  # x px, y px, confidence
 Classes = Annotated[Array, np.uint8, (-1,)]
+Flags = Annotated[Array, np.uint8, (-1,)]
 Labels = Annotated[Array, np.int32, (-1,)]
+# By body, bearing and ring, as base/polar.py lays them out.
+Percents = Annotated[Array, np.uint8, (2, 180, 32)]
 Stamps = Annotated[Array, np.int64, (-1,)]
 Unsigned = Annotated[Array, np.uint64, (-1,)]
 

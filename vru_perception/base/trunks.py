@@ -18,10 +18,10 @@ SAME_BODY_M = 0.35
 
 
 def body_centres(
-    trunks_m: Array, counts: Array, heights_m: Array, lidar_origin_m: Array
+    trunks_m: Array, counts: Array, heights_m: Array, origins_m: Array
 ) -> tuple[Array, Array]:
     """Positions on the ground and covariances, from the mean of the returns off each trunk."""
-    sights = trunks_m - lidar_origin_m[:2]
+    sights = trunks_m - origins_m[:, :2]
     sights /= np.hypot(*sights.T).clip(1e-6)[:, None]
     # One return may be from anywhere on the body.
     across_m2 = 0.08**2 + 0.25**2 / counts

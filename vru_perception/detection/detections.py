@@ -7,6 +7,8 @@ import numpy as np
 from vru_perception.base.arrays import (
     APPEARANCE_SIZE,
     Appearances,
+    Array,
+    Classes,
     Floats,
     Floats32,
     Keypoints,
@@ -16,7 +18,7 @@ from vru_perception.base.arrays import (
     Vectors3,
 )
 from vru_perception.detection.boxes import Boxes
-from vru_perception.sensors.sets import CameraView, SetContext
+from vru_perception.sensors.sets import CameraView, Coverage, SetContext
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,25 @@ class CameraBoxes:
 
 @dataclass(frozen=True)
 class LidarClusters:
-    name: str
+    """The returns of all the LiDARs, pooled. `sources` says which gave each point."""
+
+    names: list[str]
     stamp_ns: int
-    origin_m: Floats
+    origins_m: Vectors3
+    sources: Classes
     points_m: Points
     heights_m: Floats32
     labels: Labels
     ground_m: Points
+
+    def origins_of(self, points: Array) -> Array:
+        """From where these points, given by their indices, were seen."""
+        return self.origins_m.take(self.sources[points], axis=0)
+
+    def names_of(self, points: Array) -> list[str]:
+        if len(self.names) == 1:
+            return self.names
+        return [self.names[source] for source in np.unique(self.sources[points])]
 
 
 @dataclass(frozen=True)
@@ -72,3 +86,4 @@ class Detections:
     cameras: list[CameraBoxes]
     lidars: list[LidarClusters]
     shapes: list[ClusterShapes] = field(default_factory=list)  # for each of `lidars`
+    coverages: list[Coverage] = field(default_factory=list)  # for each sensor that gave a frame

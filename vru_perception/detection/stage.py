@@ -3,29 +3,34 @@
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from math import nan
 
 import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import BadDataError
+from vru_perception.base.geometry import invert
 from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.appearance import describe
 from vru_perception.detection.camera.bands import scaled_image
 from vru_perception.detection.camera.carrying import BoxCarrier
+from vru_perception.detection.camera.coverage import CameraCoverage
 from vru_perception.detection.camera.finder import PeopleFinder
 from vru_perception.detection.camera.posing import PoseStep
 from vru_perception.detection.detections import (
     CameraBoxes,
-    ClusterShapes,
     Detections,
-    LidarClusters,
 )
-from vru_perception.detection.lidar.clusters import find_clusters
-from vru_perception.detection.lidar.shapes import find_shapes
-from vru_perception.sensors.sets import CameraFrame, LidarScan, SensorSet, SensorStatus, SetContext
+from vru_perception.detection.lidar.survey import survey
+from vru_perception.sensors.sets import (
+    CameraFrame,
+    Coverage,
+    SensorKind,
+    SensorSet,
+    SensorStatus,
+    SetContext,
+)
 from vru_perception.settings import DetectionSettings
 
 # In this time a car that turns at 0.4 rad/s moves someone at 30 m by half their width. Frames
@@ -36,8 +41,6 @@ WEAK_SCORE = 0.2
 
 _NO_GROUND = np.empty((0, 3))
 
-Survey = tuple[list[LidarClusters], list[ClusterShapes]]
-
 
 class DetectionStage:
     def __init__(self, settings: DetectionSettings, base_height_m: float = 0.0) -> None:
@@ -46,6 +49,7 @@ class DetectionStage:
         self._base_height_m = base_height_m
         self._ground_m: Array = _NO_GROUND
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
+        self._meters: dict[str, CameraCoverage] = {}
         self._pose_step = PoseStep(settings)
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
@@ -59,18 +63,32 @@ class DetectionStage:
             self._carriers.clear()
             self._sets_to_skip = 0
         # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
-        surveyed = self._lidar_thread.submit(survey, sensor_set.scans)
+        surveyed = self._lidar_thread.submit(survey, sensor_set.scans, self._base_height_m)
+        coverages = [self._coverage_of(frame, context) for frame in frames]
         try:
-            cameras = self._look(context, frames)
+            cameras = self._look(context, frames, {c.name for c in coverages if c.is_blinded})
         except BadDataError as error:
             # A model that fails has not seen an empty road.
-            context, cameras = _with_failed(context, frames, str(error)), []
-        lidars, shapes = surveyed.result()
+            context, cameras, coverages = _with_failed(context, frames, str(error)), [], []
+        lidars, shapes, lidar_coverages = surveyed.result()
         # The next set's bands follow this ground, so that the network need not wait for a scan.
         self._ground_m = np.vstack([_NO_GROUND, *(lidar.ground_m for lidar in lidars)])
-        return Detections(context, cameras, lidars, shapes)
+        return Detections(context, cameras, lidars, shapes, lidar_coverages + coverages)
 
-    def _look(self, context: SetContext, frames: list[CameraFrame]) -> list[CameraBoxes]:
+    def _coverage_of(self, frame: CameraFrame, context: SetContext) -> Coverage:
+        name = frame.view.name
+        if name not in self._meters:
+            is_thermal = any(
+                s.name == name and s.kind == SensorKind.THERMAL for s in context.sensors
+            )
+            self._meters[name] = CameraCoverage(self.detector.info, is_thermal)
+        return self._meters[name].measure(
+            frame, invert(context.ego.pose) @ frame.view.pose, self._base_height_m
+        )
+
+    def _look(
+        self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
+    ) -> list[CameraBoxes]:
         if not frames:
             return []
         skip = self._sets_to_skip > 0 and all(
@@ -79,7 +97,7 @@ class DetectionStage:
         if skip:
             cameras = [CameraBoxes(frame.view, Boxes.empty()) for frame in frames]
         else:
-            cameras = self._find_people(context, frames)
+            cameras = self._find_people(context, frames, blinded)
         self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
         for index, (frame, camera) in enumerate(zip(frames, cameras, strict=True)):
             boxes = self._carriers[frame.view.name].complete(frame, None if skip else camera.boxes)
@@ -87,9 +105,11 @@ class DetectionStage:
             cameras[index] = replace(camera, boxes=boxes, appearances=looks)
         return self._pose_step.add_postures(context, frames, cameras)
 
-    def _find_people(self, context: SetContext, frames: list[CameraFrame]) -> list[CameraBoxes]:
+    def _find_people(
+        self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
+    ) -> list[CameraBoxes]:
         """An entry for each frame, in their order. A pair's boxes go to each that saw them."""
-        groups, min_score = _in_pairs(frames), self._finder.min_score
+        groups, min_score = _in_pairs(frames, blinded), self._finder.min_score
         shots = [
             [
                 scaled_image(frame, context.ego.pose, self._base_height_m, self._ground_m)
@@ -110,16 +130,12 @@ class DetectionStage:
         return [cameras[frame.view.name] for frame in frames]
 
 
-def survey(scans: list[LidarScan]) -> Survey:
-    lidars = [find_clusters(scan) for scan in scans]
-    return lidars, [find_shapes(lidar) for lidar in lidars]
-
-
-def _in_pairs(frames: list[CameraFrame]) -> list[list[CameraFrame]]:
-    """Each frame alone, or with the thermal frame that is aligned with it."""
+def _in_pairs(frames: list[CameraFrame], blinded: set[str]) -> list[list[CameraFrame]]:
+    """Each frame alone, or with the thermal frame that is aligned with it, if both can see."""
     groups = {frame.view.name: [frame] for frame in frames}
     for frame in frames:
-        group = groups.get(frame.aligned_with)
+        can_see = blinded.isdisjoint([frame.view.name, frame.aligned_with])
+        group = groups.get(frame.aligned_with) if can_see else None
         if group and abs(group[0].view.stamp_ns - frame.view.stamp_ns) <= MAX_PAIR_SKEW_NS:
             group.extend(groups.pop(frame.view.name))
     return list(groups.values())
@@ -128,7 +144,7 @@ def _in_pairs(frames: list[CameraFrame]) -> list[list[CameraFrame]]:
 def _with_failed(context: SetContext, frames: list[CameraFrame], reason: str) -> SetContext:
     failed = {frame.view.name for frame in frames}
     health = [
-        replace(sensor, status=SensorStatus.BAD_DATA, detail=reason, range_m=nan, contributed=False)
+        replace(sensor, status=SensorStatus.BAD_DATA, detail=reason, contributed=False)
         if sensor.name in failed
         else sensor
         for sensor in context.sensors

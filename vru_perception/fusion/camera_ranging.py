@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,9 @@ FOOTINGS = np.array(
         (0.02, 0.0, 0.0, 0.3, 0.05),  # the road is no plane
     ]
 )
+# A box fits the ground this well if its feet are about 7 degrees off it, which is more than a
+# steep street or a knocked camera explains. Traffic lights and reflections in the bonnet fit worse.
+GROUNDED_FIT = 0.02
 # For a pedestrian and a cyclist: the width of a box, and from its nearest point to the centre.
 WIDTHS_M, WIDTH_SPREAD = np.array([0.7, 1.0]), 0.35
 HALF_DEPTHS_M = np.array([0.25, 0.5])
@@ -88,8 +92,17 @@ class BoxRays:
         return body_sizes.lying_share(self.widths_per_m / self.heights_per_m, self.riding)
 
 
-def range_by_camera(rays: BoxRays, ground_plane: Array) -> tuple[Array, Array, Array]:
-    """For each box: body centre and its covariance in the base frame, and body height."""
+class CameraPlaces(NamedTuple):
+    """A row for each box, in the base frame."""
+
+    centres_m: Array
+    covariances_m2: Array
+    heights_m: Array
+    # What it does to the odds of a person that at no range are they on the ground. At most 1.
+    grounded_odds: Array
+
+
+def range_by_camera(rays: BoxRays, ground_plane: Array) -> CameraPlaces:
     origin_m, kinds = rays.origin_m, rays.riding.astype(int)
     ranges_m = np.minimum(BOX_HEIGHTS_M / rays.heights_per_m[:, None], MAX_RANGE_M)
     above_ground_m = origin_m[2] - ground_plane[:2] @ origin_m[:2] - ground_plane[2]
@@ -109,6 +122,7 @@ def range_by_camera(rays: BoxRays, ground_plane: Array) -> tuple[Array, Array, A
     whole = rays.feet_in_view[:, None]
     # Where a box fits no range at all, its size is still the best guess.
     weights = np.where(whole, size * footing * ranges_m, cut) + 1e-9 * size
+    grounded_odds = np.minimum(weights.sum(axis=1) / size.sum(axis=1) / GROUNDED_FIT, 1)
     weights /= weights.sum(axis=1, keepdims=True)
 
     nearest_m = (weights * ranges_m).sum(axis=1)
@@ -121,4 +135,5 @@ def range_by_camera(rays: BoxRays, ground_plane: Array) -> tuple[Array, Array, A
     across_m2 = (0.12**2 + (0.004 * nearest_m) ** 2)[:, None, None]
     along = rays.headings[:, :, None] * rays.headings[:, None, :]
     covariances_m2 = along_m2[:, None, None] * along + across_m2 * (np.eye(2) - along)
-    return np.column_stack([places_m, tops_m - heights_m / 2]), covariances_m2, heights_m
+    centres_m = np.column_stack([places_m, tops_m - heights_m / 2])
+    return CameraPlaces(centres_m, covariances_m2, heights_m, grounded_odds)

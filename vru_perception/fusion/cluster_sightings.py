@@ -2,31 +2,35 @@
 
 import numpy as np
 
+from vru_perception.base import polar
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
-from vru_perception.base.geometry import invert, transform
 from vru_perception.base.scores import reweighed
 from vru_perception.base.trunks import SAME_BODY_M
 from vru_perception.detection.detections import ClusterShapes, Detections, LidarClusters
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.observations import Sighting
-from vru_perception.sensors.sets import CameraView
+from vru_perception.sensors.sets import Coverage
 
 # Shape alone is never proof: some posts and bushes share it.
 SHAPE_ONLY_SCORE = 0.9
-# The share of people in a camera's view that it does not box: in glare, in the dark, half hidden.
-CAMERA_MISS_RATE = 0.15
+# Coverage is the chance of a strong box. Far fewer people get no box at all, not even a weak one.
+WEAK_BOX_POWER = 2.0
+# The best camera still misses this share of people: in glare, or half hidden.
+MIN_MISS_RATE = 0.15
 # Under this a shape could not keep even a known track alive.
 MIN_SCORE = 0.15
 SURE_OF_CLASS = 0.9
 
 
-def odds_if_unboxed(positions_m: Array, views: list[CameraView]) -> Array:
-    """What it does to the odds of a person at each place that no camera has a box there."""
-    watched = np.zeros(len(positions_m), bool)
-    for view in views:
-        watched |= view.model.project(transform(invert(view.pose), positions_m))[1]
-    return np.where(watched, CAMERA_MISS_RATE, 1)
+def odds_if_unboxed(places_m: Array, heights_m: Array, cameras: list[Coverage]) -> Array:
+    """What it does to the odds of a person at each place that no camera has a box there.
+
+    Cameras miss the same people, so only the one that sees the place best counts.
+    """
+    chances = [polar.chances_at(each.seen_percent, places_m, heights_m) for each in cameras]
+    missed = 1 - np.max([np.zeros(len(places_m)), *chances], axis=0)
+    return np.asarray(np.maximum(missed**WEAK_BOX_POWER, MIN_MISS_RATE))
 
 
 def place_clusters(
@@ -34,8 +38,9 @@ def place_clusters(
 ) -> list[Sighting]:
     """The shape of a boxed body is kept, so that merging can count their agreement."""
     middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
-    in_frame_m = transform(detections.context.ego.pose, middles_m)
-    odds = odds_if_unboxed(in_frame_m, [camera.view for camera in detections.cameras])
+    names = {camera.view.name for camera in detections.cameras}
+    cameras = [each for each in detections.coverages if each.name in names]
+    odds = odds_if_unboxed(middles_m, shapes.heights_m, cameras)
     scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, shapes.street_odds * odds)
 
     taken = np.zeros(len(lidar.labels), bool)
@@ -46,7 +51,11 @@ def place_clusters(
         boxed |= same_body
         backed |= same_body & ranged.is_strong
     kept = (np.where(backed, shapes.likeness, scores) > MIN_SCORE) & (boxed | ~taken[shapes.peaks])
-    mask = detections.context.sensor_bit(lidar.name)
+
+    def mask_of(peak: int) -> int:
+        cluster = np.flatnonzero(lidar.labels == lidar.labels[peak])
+        return detections.context.sensor_mask(lidar.names_of(cluster))
+
     return [
         Sighting(
             lidar.stamp_ns,
@@ -55,7 +64,8 @@ def place_clusters(
             shapes.heights_m[row],
             scores[row],
             RoadUserClass.CYCLIST if shapes.riding[row] > SURE_OF_CLASS else RoadUserClass.UNKNOWN,
-            mask,
+            mask_of(shapes.peaks[row]),
+            unboxed_odds=odds[row],
         )
         for row in np.flatnonzero(kept)
     ]

@@ -120,7 +120,10 @@ def _best_fit(
     # A companion's shoulder reaches into the side of the box.
     trunk_m = np.average(lidar.points_m[inside[used], :2], axis=0, weights=weights[used])
     (centre_m,), (covariance_m2,) = body_centres(
-        trunk_m[None], used.sum(keepdims=True), statures_m[[best]], lidar.origin_m
+        trunk_m[None],
+        used.sum(keepdims=True),
+        statures_m[[best]],
+        lidar.origins_of(inside[seeds[[best]]]),
     )
     covariance_m2 += rays.riding[index] * RIDER_STD_M**2 * np.eye(2)
     centre_m = np.append(centre_m, ground_z_m[best] + statures_m[best] / 2)

@@ -9,7 +9,6 @@ from vru_perception.base.assignment import best_pairs, match_positions
 from vru_perception.base.geometry import invert, transform
 from vru_perception.base.scores import combine_scores, reweighed
 from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.fusion.cluster_sightings import CAMERA_MISS_RATE
 from vru_perception.fusion.observations import Sighting
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.sets import CameraView
@@ -90,7 +89,7 @@ def _joined(known: Sighting, new: Sighting, witnesses_mask: int) -> Sighting:
     if known.sensor_mask & witnesses_mask:
         score = float(combine_scores(known.score, new.score))
     elif known.box_px is None:
-        unwatched = float(reweighed(np.array(known.score), np.array(1 / CAMERA_MISS_RATE)))
+        unwatched = float(reweighed(np.array(known.score), np.array(1 / known.unboxed_odds)))
         agreement = min(unwatched, new.score, FULL_AGREEMENT_SCORE) / FULL_AGREEMENT_SCORE
         score = float(reweighed(np.array(max(unwatched, new.score)), AGREEMENT_ODDS**agreement))
     return replace(

@@ -10,6 +10,7 @@ from vru_perception.base.arrays import (
     Appearances,
     Array,
     Classes,
+    Flags,
     Floats,
     Keypoints,
     Matrices2,
@@ -60,6 +61,10 @@ class Sighting:
     appearance: Array = field(default_factory=lambda: np.zeros(APPEARANCE_SIZE, np.float32))
     posture: Posture | None = None
     outline: Array = field(default_factory=lambda: _NO_BOX)
+    # What its odds were multiplied by, in case no camera turns out to have a box on it.
+    unboxed_odds: float = 1.0
+    # It is reported only because it is in the car's way.
+    is_obstacle: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +78,7 @@ class Observations:
     sizes_m: Vectors3
     scores: Floats
     classes: Classes
+    are_obstacles: Flags
     sensor_masks: Unsigned
     outlines: Vectors4
     stretches: Vectors3
@@ -91,6 +97,7 @@ class Observations:
             sizes_m=np.reshape([(*FOOTPRINT_M[s.kind], s.height_m) for s in sightings], (-1, 3)),
             scores=np.array([s.score for s in sightings], np.float64),
             classes=np.array([s.kind for s in sightings], np.uint8),
+            are_obstacles=np.array([s.is_obstacle for s in sightings], np.uint8),
             sensor_masks=np.array([s.sensor_mask for s in sightings], np.uint64),
             outlines=np.reshape([s.outline for s in sightings], (-1, 4)),
             stretches=np.reshape([s.stretch for s in sightings], (-1, 3)),

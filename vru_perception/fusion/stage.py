@@ -14,12 +14,15 @@ from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.cluster_sightings import place_clusters
+from vru_perception.fusion.coverage import CoverageKeeper
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.merging import merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
+from vru_perception.fusion.obstacles import with_obstacles
 from vru_perception.fusion.postures import postures_by_box
+from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import CameraView, SensorKind, SetContext
-from vru_perception.settings import VehicleSettings
+from vru_perception.settings import IntentSettings, VehicleSettings
 
 
 class CameraSightings(NamedTuple):
@@ -32,29 +35,47 @@ class CameraSightings(NamedTuple):
 
 class FusionStage:
     def __init__(self, vehicle: VehicleSettings) -> None:
+        self._coverage, self._vehicle = CoverageKeeper(), vehicle
         self.alignment = AlignmentMonitor()
         # In the base frame. The LiDAR's last word on it outlives the LiDAR.
         self.ground_plane = np.array([0.0, 0.0, -vehicle.base_height_m])
 
     def process(self, detections: Detections) -> Observations:
-        context = detections.context
+        context = self._coverage.add_to(detections.context, detections.coverages)
         if not detections.lidars:
-            return join(context, [], sight_cameras(detections, self.ground_plane))
+            return join(context, [], self._sight(detections))
         lidar, shapes = detections.lidars[0], detections.shapes[0]
         plane = plane_near_car(lidar.ground_m)
         self.ground_plane = self.ground_plane if plane is None else plane
-        cameras = sight_cameras(detections, self.ground_plane)
+        cameras = self._sight(detections)
         for each in cameras:
             self.alignment.add(each.view.name, each.rays, shapes)
         claimed = [ranged for each in cameras for ranged in each.claimed]
-        return join(context, place_clusters(detections, lidar, shapes, claimed), cameras)
+        bodies = _merged(place_clusters(detections, lidar, shapes, claimed), cameras)
+        # Only its course is used, which no setting changes.
+        corridor = Corridor(context.ego, self._vehicle, IntentSettings())
+        return _in_odometry_frame(context, with_obstacles(bodies, context, lidar, corridor))
+
+    def _sight(self, detections: Detections) -> list[CameraSightings]:
+        """Whoever seems to stand on the car is a reflection in it, or sits in it."""
+        car = self._vehicle
+
+        def is_outside(sighting: Sighting) -> bool:
+            x_m, y_m, _ = sighting.position_m
+            return not (-car.rear_overhang_m < x_m < car.front_m and abs(y_m) < car.width_m / 2)
+
+        return [
+            camera._replace(sightings=list(filter(is_outside, camera.sightings)))
+            for camera in sight_cameras(detections, self.ground_plane)
+        ]
 
 
 def sight_cameras(detections: Detections, ground_plane: Array) -> list[CameraSightings]:
     context, lidar, cameras = detections.context, next(iter(detections.lidars), None), []
+    scanned = [each for each in detections.coverages if lidar and each.name in lidar.names]
     for camera in detections.cameras:
         rays = BoxRays.of(camera, context.ego.pose)
-        placed = place_boxes(context, camera, rays, lidar, ground_plane)
+        placed = place_boxes(context, camera, rays, lidar, ground_plane, scanned)
         postures = postures_by_box(camera, rays, context.ego.pose)
         sightings = [
             _with_box(index, sighting, context, camera, rays, postures.get(index))
@@ -70,9 +91,13 @@ def join(
     context: SetContext, bodies: list[Sighting], cameras: list[CameraSightings]
 ) -> Observations:
     """Merges the cameras' sightings with the bodies found in the scan."""
+    return _in_odometry_frame(context, _merged(bodies, cameras))
+
+
+def _merged(bodies: list[Sighting], cameras: list[CameraSightings]) -> list[Sighting]:
     for camera in cameras:
         bodies = merge(bodies, camera.sightings, camera.view, camera.witnesses_mask)
-    return _in_odometry_frame(context, bodies)
+    return bodies
 
 
 def _witnesses_mask(context: SetContext, camera: CameraBoxes) -> int:
@@ -82,7 +107,7 @@ def _witnesses_mask(context: SetContext, camera: CameraBoxes) -> int:
     names = [
         name for name, kind in kinds.items() if kind not in alike and name != camera.fused_with
     ]
-    return sum(map(context.sensor_bit, names))
+    return context.sensor_mask(names)
 
 
 def _with_box(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.intent.corridor import Corridor
 from vru_perception.intent.features import turned_covariances
 from vru_perception.intent.forecast import Forecast
+from vru_perception.sensors.corridor import Corridor
 
 DRAW_COUNT = 64
 GOLDEN_ANGLE_RAD = np.pi * (3 - np.sqrt(5))

@@ -13,7 +13,6 @@ from vru_perception.base.geometry import invert, transform
 from vru_perception.base.paths import user_path
 from vru_perception.intent import road_crossing
 from vru_perception.intent.conflicts import find_conflicts
-from vru_perception.intent.corridor import Corridor
 from vru_perception.intent.crosswalks import Crosswalks
 from vru_perception.intent.forecast import (
     STEP_S,
@@ -24,9 +23,10 @@ from vru_perception.intent.forecast import (
 )
 from vru_perception.intent.history import History
 from vru_perception.intent.posture import posture_fields
-from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene, State
+from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene
+from vru_perception.intent.state import StateJudge
 from vru_perception.intent.warning import Warnings
-from vru_perception.sensors.sets import SensorStatus
+from vru_perception.sensors.corridor import Corridor
 from vru_perception.settings import IntentSettings, VehicleSettings
 from vru_perception.tracking.tracks import Tracks
 
@@ -42,6 +42,7 @@ class IntentStage:
         file = settings.crosswalks_file
         self._crosswalks = Crosswalks(user_path(file)) if file else None
         self._warnings = Warnings(settings.warning_risk)
+        self._judge = StateJudge()
         self.is_on_plan = False
 
     def process(self, tracks: Tracks) -> Scene:
@@ -49,7 +50,7 @@ class IntentStage:
         corridor = Corridor(context.ego, self._vehicle, self._settings)
         self.is_on_plan, outline_m = corridor.is_planned, corridor.outline_m()
         ground_z_m = np.full(len(outline_m), -self._vehicle.base_height_m)
-        state, reason = _state(tracks)
+        state, reason = self._judge.judge(tracks, corridor)
         return Scene(
             context=context,
             valid_until_ns=context.stamp_ns + to_ns(self._settings.valid_for_s),
@@ -65,6 +66,9 @@ class IntentStage:
         warnings = self._warnings.update(
             tracks.ids, tracks.existence, conflicts, corridor.speed_mps
         )
+        classes = map(
+            _class_of, tracks.cyclist_probability.tolist(), tracks.obstacle_share.tolist()
+        )
         motions = [_motion_state(each) for each in forecast.motion_probabilities.tolist()]
         positions_m = np.column_stack([tracks.states[:, :2], tracks.z_m])
         weights, means_m = forecast.weights.tolist(), forecast.means_m[:, :, 1:]
@@ -73,8 +77,8 @@ class IntentStage:
         return [
             RoadUser(
                 id=int(tracks.ids[row]),
-                kind=RoadUserClass.CYCLIST if cyclist > 0.5 else RoadUserClass.PEDESTRIAN,
-                class_probability=max(cyclist, 1 - cyclist),
+                kind=kind,
+                class_probability=probability,
                 existence=tracks.existence[row],
                 position_m=positions_m[row],
                 velocity_mps=tracks.states[row, 2:],
@@ -95,7 +99,7 @@ class IntentStage:
                 road_crossing_intent=float(road_crossing_intent[row]),
                 **posture_fields(tracks, row),
             )
-            for row, cyclist in enumerate(tracks.cyclist_probability.tolist())
+            for row, (kind, probability) in enumerate(classes)
         ]
 
     def _intentions(self, tracks: Tracks) -> tuple[Forecast, Array]:
@@ -122,22 +126,16 @@ class IntentStage:
         return forecast, expit(log_odds)
 
 
+def _class_of(cyclist: float, obstacle_share: float) -> tuple[RoadUserClass, float]:
+    if obstacle_share > 0.5:
+        return RoadUserClass.UNKNOWN, obstacle_share
+    return RoadUserClass.CYCLIST if cyclist > 0.5 else RoadUserClass.PEDESTRIAN, max(
+        cyclist, 1 - cyclist
+    )
+
+
 def _motion_state(probabilities: list[float]) -> tuple[MotionState, float]:
     best = max(probabilities)
     if isnan(best):
         return MotionState.UNKNOWN, nan
     return MotionState(MotionState.WAITING + probabilities.index(best)), best
-
-
-def _state(tracks: Tracks) -> tuple[State, str]:
-    context = tracks.context
-    reasons = [f"{s.name}: {s.detail}" for s in context.sensors if s.status != SensorStatus.OK]
-    if len(reasons) == len(context.sensors):
-        return State.BLIND, " ".join(reasons)
-    if not context.ego.known:
-        reasons.append(f"The car's motion is unknown. {context.ego.detail}")
-    if context.objects_cut:
-        reasons.append(f"The {context.objects_cut} farthest objects were cut.")
-    if not tracks.settled:
-        return State.INITIALISING, " ".join(["Tracks are not yet settled.", *reasons])
-    return (State.DEGRADED if reasons else State.OK), " ".join(reasons)

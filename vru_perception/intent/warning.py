@@ -3,12 +3,12 @@
 import numpy as np
 
 from vru_perception.base.arrays import Array
+from vru_perception.base.braking import BRAKING_DELAY_S, BRAKING_MPS2
 from vru_perception.intent.conflicts import Conflicts
 
 # Most people who walk up to a road stop at its edge, and show it only in their last steps. So a
 # risk is urgent once the person is too near the corridor to stop, or the car too near them.
 COMMITTED_S = 1.0
-BRAKING_MPS2, BRAKING_DELAY_S = 8.0, 0.3
 SPARE_S = 0.05
 STILL_INSIDE = 0.25
 

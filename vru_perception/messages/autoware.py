@@ -25,7 +25,8 @@ from vru_perception.sensors.transforms import TransformBuffer
 
 PREDICTED_OBJECTS_TYPE = "autoware_perception_msgs/msg/PredictedObjects"
 MAP_FRAME = "map"
-BICYCLE, PEDESTRIAN = 6, 7
+UNKNOWN, BICYCLE, PEDESTRIAN = 0, 6, 7
+LABELS: dict[int, int] = {RoadUserClass.CYCLIST: BICYCLE, RoadUserClass.PEDESTRIAN: PEDESTRIAN}
 BOUNDING_BOX, CYLINDER = 0, 1
 # Paths bend gently, and each pose is dear to build in Python.
 MAX_PATH_STEP_S = 0.5
@@ -88,7 +89,7 @@ def _object_fields(user: Any, map_from_frame: Array) -> Fields:
 
     centre_m, map_yaw_rad = read_xyz(pose.position), yaw_rad + turn_rad
     # Not UNKNOWN, which a planner may be set to ignore: whatever we report is a person.
-    label = BICYCLE if user.classification == RoadUserClass.CYCLIST else PEDESTRIAN
+    label = LABELS.get(user.classification, UNKNOWN)
     return {
         "object_id": {"uuid": list(int(user.id).to_bytes(16, "little"))},
         "existence_probability": user.existence_probability,

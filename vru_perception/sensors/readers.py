@@ -1,19 +1,25 @@
 """Turns a raw frame into what detection needs, or says why the sensor cannot be used."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import nan
+from functools import partial
 
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.classes import ADULT_HEIGHT_M
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import CalibrationError, UserError
 from vru_perception.base.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, invert, make_pose
 from vru_perception.sensors import pixels as pixel_tools
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.ego import EgoMotion
+from vru_perception.sensors.frozen import (
+    FrozenWatch,
+    compare_pictures,
+    compare_scans,
+    picture_sample,
+)
 from vru_perception.sensors.horizon import horizon_bands
 from vru_perception.sensors.sets import CameraFrame, CameraView, LidarScan, SensorStatus
 from vru_perception.sensors.streams import RawFrame
@@ -23,12 +29,11 @@ from vru_perception.settings import Settings
 
 # An optical axis within 37 degrees of straight up is an x-forward frame, not a view of the sky.
 UPWARD_COSINE = 0.8
-# Detectors lose people under about this height, which bounds a camera's range.
-MIN_PERSON_PX = 25
 # Mirrors and bumpers reach past the footprint.
 BODY_MARGIN_M = 0.15
 MIN_LIDAR_RETURNS = 50
-AZIMUTH_BINS = 72
+# Noise moves every return, so a few of them tell one scan from another.
+FINGERPRINT_STEP = 13
 
 
 class SensorFaultError(UserError):
@@ -46,17 +51,13 @@ class Calibration:
     fit: Callable[[int, int], tuple[CameraModel, Array]]
 
 
-@dataclass(frozen=True)
-class Coverage:
-    centre_rad: float = nan
-    width_rad: float = nan
-    range_m: float = nan
-    remark: str = ""
-
-
 class _Reader:
     def __init__(self, name: str, settings: Settings, ego: EgoMotion) -> None:
-        self.coverage = Coverage()
+        self.remark = ""
+        self._watch = FrozenWatch(
+            compare_pictures if settings.sensors[name].is_camera else compare_scans
+        )
+        self._fingerprint: int | None = None
         self._name = name
         self._settings = settings
         self._sensor = settings.sensors[name]
@@ -86,6 +87,18 @@ class _Reader:
             )
         return found
 
+    def _refuse_if_frozen(
+        self, fingerprint: int, sample: Callable[[], Array], frame: str, car_pose: Array
+    ) -> None:
+        previous, self._fingerprint = self._fingerprint, fingerprint
+        if self._watch.is_stuck(sample, frame, car_pose):
+            raise SensorFaultError(
+                SensorStatus.FROZEN, "Its frame stays the same as the car moves."
+            )
+        if previous == fingerprint:
+            cause = ", as during shutter calibration" if self._sensor.kind == "thermal" else ""
+            raise SensorFaultError(SensorStatus.FROZEN, f"Its frame repeats exactly{cause}.")
+
     def _car_pose(self, frame: str, stamp_ns: int, fallback: Array) -> Array:
         pose = self._ego.pose(frame, stamp_ns)
         return fallback if pose is None else pose
@@ -93,7 +106,6 @@ class _Reader:
 
 class CameraReader(_Reader):
     calibration: Calibration | None = None
-    _last_fingerprint: int | None = None
 
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
         thermal = self._sensor.kind == "thermal"
@@ -112,19 +124,13 @@ class CameraReader(_Reader):
         mounting = mounting @ frame_from_optical
         if reason := pixel_tools.blind_reason(pixels, thermal):
             raise SensorFaultError(SensorStatus.BLINDED, f"The picture is {reason}.")
-        if thermal:
-            self._refuse_repeat(pixels)
+        fingerprint = pixel_tools.fingerprint(pixels)
 
         turned = upright(pixel_tools.to_8bit(pixels, thermal), model, mounting)
         pixels, model, mounting = turned.pixels, turned.model, turned.mounting
         small = pixel_tools.scale_down(pixels, self._settings.sync.max_image_side_px)
-        focal_px = model.matrix[1, 1] * small.shape[0] / pixels.shape[0]
-        self.coverage = Coverage(
-            float(np.arctan2(mounting[1, 2], mounting[0, 2])),
-            model.horizontal_fov_rad,
-            float(focal_px * ADULT_HEIGHT_M / MIN_PERSON_PX),
-            remark,
-        )
+        self._refuse_if_frozen(fingerprint, partial(picture_sample, small), frame, car_pose)
+        self.remark = remark
         pose = self._car_pose(frame, raw.stamp_ns, car_pose) @ mounting
         frame_id = self._frame_id(raw)
         view = CameraView(self._name, frame_id, raw.stamp_ns, model, pose, turned.source_from_px)
@@ -151,17 +157,11 @@ class CameraReader(_Reader):
             )
         return self.calibration
 
-    def _refuse_repeat(self, pixels: Array) -> None:
-        previous, self._last_fingerprint = self._last_fingerprint, pixel_tools.fingerprint(pixels)
-        if previous == self._last_fingerprint:
-            raise SensorFaultError(
-                SensorStatus.FROZEN, "The picture repeats, as during shutter calibration."
-            )
-
 
 class LidarReader(_Reader):
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> LidarScan:
         points, times_s = raw.decode()
+        fingerprint = zlib.crc32(points[::FINGERPRINT_STEP].tobytes())
         mounting, car_from_frame = self._base_from_sensor(raw), invert(car_pose)
 
         def lidar_pose(after_s: float) -> Array:
@@ -183,21 +183,7 @@ class LidarReader(_Reader):
             raise SensorFaultError(
                 SensorStatus.BLINDED, f"The scan has only {len(kept)} returns outside the car."
             )
-        sample = kept[:: max(1, len(kept) // 4999) | 1]
-        azimuths_rad = np.arctan2(y_m[sample] - mounting[1, 3], x_m[sample] - mounting[0, 3])
-        self.coverage = Coverage(*_sector_rad(azimuths_rad), range_m)
         times_s = None if times_s is None else times_s[kept]
         points = deskew(points.take(kept, axis=0), times_s, lidar_pose)
-        return LidarScan(self._name, raw.stamp_ns, points, lidar_pose(0.0)[:3, 3])
-
-
-def _sector_rad(azimuths_rad: Array) -> tuple[float, float]:
-    """Centre and width of what is left of the circle without its widest gap."""
-    bin_rad = 2 * np.pi / AZIMUTH_BINS
-    bins = np.unique(np.floor(azimuths_rad / bin_rad).astype(int) % AZIMUTH_BINS)
-    steps = np.diff(bins, append=bins[0] + AZIMUTH_BINS)
-    if steps.max() == 1:
-        return 0.0, 2 * np.pi
-    width_rad = (AZIMUTH_BINS - steps.max() + 1) * bin_rad
-    centre_rad = (bins[steps.argmax()] + 1) * bin_rad - width_rad / 2
-    return float((centre_rad + np.pi) % (2 * np.pi) - np.pi), float(width_rad)
+        self._refuse_if_frozen(fingerprint, lambda: points, frame, car_pose)
+        return LidarScan(self._name, raw.stamp_ns, points, lidar_pose(0.0)[:3, 3], range_m)

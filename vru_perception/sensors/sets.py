@@ -1,12 +1,13 @@
 """What the sync stage passes on. Each class has the fields of the message of the same name."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from math import nan
+from math import inf, nan
 
 import numpy as np
 
-from vru_perception.base.arrays import Array, Floats, Matrix3, Points, Pose, Vectors2
+from vru_perception.base.arrays import Array, Floats, Matrix3, Percents, Points, Pose, Vectors2
 from vru_perception.sensors.camera_model import CameraModel
 
 # Between the points of `EgoState.plan_m`.
@@ -60,6 +61,26 @@ class EgoState:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """The chance that a frame would have shown someone, in the cells of base/polar.py."""
+
+    # A track gathers several frames, so this much in each finds someone within a second.
+    USABLE = 0.25
+
+    name: str
+    origin_m: Floats
+    # If nothing in the street were in the way, and as things stand.
+    able_percent: Percents
+    seen_percent: Percents
+    # Of its own field of view.
+    usable_share: float
+
+    @property
+    def is_blinded(self) -> bool:
+        return self.usable_share < 0.5
+
+
+@dataclass(frozen=True)
 class SetContext:
     stamp_ns: int
     sequence: int
@@ -68,6 +89,8 @@ class SetContext:
     ego: EgoState
     sensors: list[SensorHealth]
     objects_cut: int = 0
+    # From fusion on, one: that of all the sensors together.
+    coverage: list[Coverage] = field(default_factory=list)
 
     @property
     def has_data(self) -> bool:
@@ -75,6 +98,9 @@ class SetContext:
 
     def sensor_bit(self, name: str) -> int:
         return 1 << [sensor.name for sensor in self.sensors].index(name)
+
+    def sensor_mask(self, names: Iterable[str]) -> int:
+        return sum(map(self.sensor_bit, names))
 
     def sensor_names(self, mask: int) -> list[str]:
         return [sensor.name for bit, sensor in enumerate(self.sensors) if mask >> bit & 1]
@@ -127,6 +153,8 @@ class LidarScan:
     stamp_ns: int
     points_m: Points
     origin_m: Floats
+    # Farther returns have been left out.
+    range_m: float = inf
 
 
 @dataclass(frozen=True)
@@ -134,3 +162,8 @@ class SensorSet:
     context: SetContext
     frames: list[CameraFrame]
     scans: list[LidarScan]
+
+    @property
+    def points_m(self) -> Array:
+        """The returns of all its LiDARs."""
+        return np.concatenate([np.empty((0, 3), np.float32), *(s.points_m for s in self.scans)])

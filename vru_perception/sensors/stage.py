@@ -11,7 +11,6 @@ from vru_perception.sensors.ego import EgoMotion
 from vru_perception.sensors.grouping import START_GRACE_NS, Group, Grouper
 from vru_perception.sensors.readers import (
     CameraReader,
-    Coverage,
     LidarReader,
     SensorFaultError,
 )
@@ -142,7 +141,7 @@ class SyncStage:
         jitter_ns = min(self.streams[each].period_ns for each in [name, *group]) // 4
         due_ns = (stream.last_used_ns or 0) + stream.period_ns - jitter_ns
         if name in group or (group and stream.on_clock and stamp_ns < due_ns):
-            return fault or (SensorStatus.OK, self.readers[name].coverage.remark)
+            return fault or (SensorStatus.OK, self.readers[name].remark)
         silent = SensorStatus.SILENT, f"Nothing arrives on {self._sensors[name].topic}."
         if stream.newest_ns is None:
             return fault or self._links.get(name, silent)
@@ -168,15 +167,11 @@ class SyncStage:
         )
 
     def _health(self, name: str, verdict: Verdict, contributed: bool) -> SensorHealth:
-        coverage = self.readers[name].coverage if verdict[0] == SensorStatus.OK else Coverage()
         return SensorHealth(
             name,
             SensorKind[self._sensors[name].kind.upper()],
             *verdict,
             contributed,
-            coverage.centre_rad,
-            coverage.width_rad,
-            coverage.range_m,
-            self._refused[name],
-            self.streams[name].dropped_count,
+            refused_count=self._refused[name],
+            dropped_count=self.streams[name].dropped_count,
         )

@@ -1,7 +1,7 @@
 """Examines a bag's rig with the sync stage itself, and words what is wrong and how to mend it."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -91,7 +91,7 @@ def check_bag(bag: BagReader, settings: Settings) -> Findings:
             if index % every == 0 or (sensor_set.scans and not planes):
                 planes += _ground_planes(sensor_set)
             # From the middle of the bag if it can be, since a drive often starts in a garage.
-            _draw(sensor_set, findings.pictures, replace=index == every * SAMPLES // 2)
+            _draw(sensor_set, findings.pictures, again=index == every * SAMPLES // 2)
 
     findings.timings = {name: Timing.of(times_ns[name]) for name in settings.sensors_by_rank}
     findings.faults = findings.health.fault_lines()
@@ -108,11 +108,12 @@ def _ground_planes(sensor_set: SensorSet) -> list[Array]:
     return [plane for plane in planes if plane is not None]
 
 
-def _draw(sensor_set: SensorSet, pictures: dict[str, Array], replace: bool) -> None:
+def _draw(sensor_set: SensorSet, pictures: dict[str, Array], again: bool) -> None:
     for frame in sensor_set.frames:
-        if sensor_set.scans and (replace or frame.view.name not in pictures):
+        if sensor_set.scans and (again or frame.view.name not in pictures):
             car_pose = sensor_set.context.ego.pose
-            pictures[frame.view.name] = draw_lidar_over_camera(frame, sensor_set.scans[0], car_pose)
+            pooled = replace(sensor_set.scans[0], points_m=sensor_set.points_m)
+            pictures[frame.view.name] = draw_lidar_over_camera(frame, pooled, car_pose)
 
 
 def _judge_clocks(findings: Findings, settings: Settings) -> None:

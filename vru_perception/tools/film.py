@@ -12,6 +12,10 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.errors import UserError
 from vru_perception.messages import topics
 from vru_perception.messages.clouds import decode_cloud
+from vru_perception.messages.coverage import (
+    COVERAGE_TOPIC,
+    read_coverage,
+)
 from vru_perception.messages.fields import read_time
 from vru_perception.messages.images import decode_image
 from vru_perception.messages.outputs import OBJECTS_TOPIC
@@ -40,12 +44,14 @@ def make_film(recording: Path, vehicle: VehicleSettings, video: Path, picture: P
 def _sheets(bag: BagReader, vehicle: VehicleSettings) -> Iterator[tuple[Any, Array]]:
     overlay_topics = [topic for topic in bag.topics if topic.endswith("/overlay/compressed")]
     overlays = {topic: np.zeros((2, 2, 3), np.uint8) for topic in overlay_topics}
-    for messages in _by_stamp(bag, [OBJECTS_TOPIC, topics.CLOUD, *overlay_topics]):
+    needed = {OBJECTS_TOPIC, COVERAGE_TOPIC, topics.CLOUD}
+    for messages in _by_stamp(bag, [*needed, *overlay_topics]):
         overlays |= {t: decode_image(messages[t]) for t in overlay_topics if t in messages}
         # A busy computer draws only some sets, and each of those has a cloud, even if empty.
-        if OBJECTS_TOPIC in messages and topics.CLOUD in messages:
+        if needed <= messages.keys():
             objects, points_m = messages[OBJECTS_TOPIC], decode_cloud(messages[topics.CLOUD])[0]
-            yield objects, pictures.draw_sheet(list(overlays.values()), objects, points_m, vehicle)
+            ground = pictures.Ground(points_m, read_coverage(messages[COVERAGE_TOPIC]))
+            yield objects, pictures.draw_sheet(list(overlays.values()), objects, ground, vehicle)
 
 
 def _by_stamp(bag: BagReader, wanted: list[str]) -> Iterator[dict[str, Any]]:

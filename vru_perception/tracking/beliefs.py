@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from vru_perception.base import polar
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
+from vru_perception.sensors.sets import Coverage, SetContext
 from vru_perception.tracking import imm
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
@@ -26,6 +28,8 @@ MISS_LOG_ODDS = 0.2
 # To miss someone who is behind another person says much less.
 HIDDEN_SURPRISE = 0.2
 SHADOW_M, BEHIND_M = 0.35, 0.3
+# Along and across, from the base frame. A track farther out fades, since it has left the view.
+BLIND_RING_M, TODDLER_RING_M = (8.0, 1.5), 1.2
 MAX_TRUSTED_SCORE = 0.99
 
 # Log odds that one sighting adds. A rider is often boxed as a pedestrian, but seldom the reverse.
@@ -53,18 +57,23 @@ def absorb(tracks: TrackTable, rows: Array, measured: Measurements, columns: Arr
     believed = tracks.person_log_odds[rows]
     believed += np.maximum(1 / hits, EVIDENCE_GAIN) * (target - believed)
     tracks.person_log_odds[rows] = believed
+    if seen.are_obstacles.any() or tracks.obstacle_share.any():
+        # Whoever was known for a person stays one when they fall, or come too near to classify.
+        shares = tracks.obstacle_share[rows]
+        tracks.obstacle_share[rows] = shares + (seen.are_obstacles[columns] - shares) / hits
     log_odds = tracks.cyclist_log_odds[rows] + CLASS_EVIDENCE[seen.classes[columns]]
     tracks.cyclist_log_odds[rows] = log_odds.clip(-MAX_CLASS_LOG_ODDS, MAX_CLASS_LOG_ODDS)
 
 
-def miss(tracks: TrackTable, sights_m: Array, dt_s: float) -> None:
-    """`sights_m` run from the car to each track."""
+def miss(tracks: TrackTable, places_m: Array, context: SetContext, dt_s: float) -> None:
     is_missed = tracks.observation_rows < 0
     tracks.missed_s *= is_missed
     if not len(missed := is_missed.nonzero()[0]):
         return
+    sights_m = places_m - context.ego.pose[:2, 3]
     hidden = _is_hidden(sights_m[missed], sights_m[~is_missed & (tracks.ids > 0)])
     surprise = np.where(hidden & (tracks.ids[missed] > 0), HIDDEN_SURPRISE, 1.0)
+    surprise[_is_in_blind_ring(sights_m[missed], tracks.heights_m[missed], context)] = 0
     tracks.person_log_odds[missed] -= MISS_LOG_ODDS * surprise * (tracks.missed_s[missed] < FADE_S)
     tracks.missed_s[missed] += surprise * dt_s
 
@@ -81,6 +90,17 @@ def cyclist_probability(log_odds: Array, states: Array, covariances: Array, movi
     sure_speeds_mps = (np.hypot(states[:, 2], states[:, 3]) - speed_std_mps) * moving
     by_speed = np.interp(sure_speeds_mps, SPEEDS_MPS, SPEED_LOG_ODDS)
     return expit(CYCLIST_PRIOR_LOG_ODDS + log_odds + by_speed)
+
+
+def _is_in_blind_ring(sights_m: Array, heights_m: Array, context: SetContext) -> Array:
+    """Whether each is just before or behind the car, where no sensor could show them."""
+    in_base_m = sights_m @ context.ego.pose[:2, :2]
+    is_blind = (np.abs(in_base_m) < BLIND_RING_M).all(axis=1) & bool(context.coverage)
+    # Coverage is told for a child of six. A toddler goes under the lowest beam sooner.
+    in_base_m[:, 0] -= in_base_m[:, 0].clip(-TODDLER_RING_M, TODDLER_RING_M)
+    for coverage in context.coverage if is_blind.any() else []:
+        is_blind &= polar.chances_at(coverage.able_percent, in_base_m, heights_m) < Coverage.USABLE
+    return np.asarray(is_blind)
 
 
 def _is_hidden(sights_m: Array, others_m: Array) -> Array:

@@ -49,6 +49,7 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
         appearances=seen.appearances[rows],
         person_log_odds=beliefs.evidence(measured)[rows],
         cyclist_log_odds=beliefs.CLASS_EVIDENCE[seen.classes[rows]],
+        obstacle_share=seen.are_obstacles[rows].astype(float),
         hits=np.ones(len(rows), np.int64),
         missed_s=np.zeros(len(rows)),
         last_seen_ns=np.full(len(rows), seen.context.stamp_ns),

@@ -9,15 +9,16 @@ from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.clock import SECOND_NS, to_ns
 from vru_perception.base.limits import MAX_OBJECTS
 from vru_perception.fusion.observations import FOOTPRINT_M, Observations
-from vru_perception.sensors.sets import SetContext
+from vru_perception.sensors.sets import SensorStatus, SetContext
 from vru_perception.settings import TrackingSettings
 from vru_perception.tracking import beliefs, facings, imm, life
 from vru_perception.tracking.association import associate
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
-from vru_perception.tracking.tracks import Tracks
+from vru_perception.tracking.tracks import SETS_TO_SETTLE, Tracks
 
-SETS_TO_SETTLE = 3
+# Nobody was watched in a gap between sets that is this long, and this many times the last.
+OUTAGE_S, OUTAGE_STEPS = 0.35, 2.5
 # One sighting gives no velocity, and so no path and no risk.
 HITS_TO_REPORT = 2
 _SIZES_M = np.array(
@@ -31,7 +32,7 @@ class TrackingStage:
         self._min_existence = settings.min_existence
         self._max_unseen_ns = to_ns(settings.max_unseen_s)
         self._last: tuple[TrackTable, SetContext] | None = None
-        self._sets_seen = 0
+        self._sets_seen, self._step_s = 0, 0.0
 
     def process(self, observations: Observations) -> Tracks:
         context, measured = observations.context, Measurements.of(observations, self._min_existence)
@@ -45,7 +46,13 @@ class TrackingStage:
         # sensors may undercut when they return, so it must not move the filter.
         if context.has_data:
             tracks = self._corrected(tracks, measured, dt_s)
-            self._last, self._sets_seen = (tracks, context), sets_seen + 1
+            was_out = dt_s > max(OUTAGE_S, OUTAGE_STEPS * self._step_s)
+            self._last, self._step_s = (tracks, context), dt_s
+            self._sets_seen = 1 if was_out else sets_seen + 1
+            if all(
+                each.status == SensorStatus.BLINDED for each in context.sensors if each.contributed
+            ):
+                self._sets_seen = 0
         return self._report(tracks, measured)
 
     def _continues(self, last: SetContext, context: SetContext) -> bool:
@@ -58,7 +65,7 @@ class TrackingStage:
             states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
             rows, columns, doubts = associate(tracks, states, covariances, measured)
             life.correct(tracks, rows, measured, columns, doubts)
-            beliefs.miss(tracks, states[:, :2] - measured.seen.context.ego.pose[:2, 3], dt_s)
+            beliefs.miss(tracks, states[:, :2], measured.seen.context, dt_s)
             tracks = life.survivors(tracks, states)
             starts[columns] = False
         if starts.any():
@@ -97,6 +104,7 @@ class TrackingStage:
             sizes_m=sizes_m,
             existence=existence[rows],
             cyclist_probability=cyclist,
+            obstacle_share=tracks.obstacle_share[rows],
             last_seen_ns=tracks.last_seen_ns[rows],
             sensor_masks=tracks.sensor_masks[rows],
             observation_rows=seen_rows,

@@ -19,6 +19,7 @@ class TrackTable:
     appearances: Array
     person_log_odds: Array
     cyclist_log_odds: Array
+    obstacle_share: Array  # of sightings, those that no classifier knew
     hits: Array
     missed_s: Array  # for how long working sensors have not seen it
     last_seen_ns: Array

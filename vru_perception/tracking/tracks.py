@@ -15,6 +15,9 @@ from vru_perception.base.arrays import (
 from vru_perception.fusion.observations import Posture
 from vru_perception.sensors.sets import SetContext
 
+# After a start or an outage, someone in view is confirmed within this many sets.
+SETS_TO_SETTLE = 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class Tracks:
@@ -30,6 +33,7 @@ class Tracks:
     sizes_m: Vectors3
     existence: Floats
     cyclist_probability: Floats
+    obstacle_share: Floats
     last_seen_ns: Stamps
     sensor_masks: Unsigned
     observation_rows: Labels

@@ -1,7 +1,7 @@
 """Camera overlays and the view from above, as bgr8 pictures."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.intent.scene import State
+from vru_perception.messages import coverage
 from vru_perception.sensors.sets import CameraFrame, LidarScan
 from vru_perception.settings import VehicleSettings
 from vru_perception.viz import style
@@ -16,11 +17,18 @@ from vru_perception.viz.camera_shapes import boxes_in, lines_in, project
 from vru_perception.viz.car_view import CarView, arrows_m, ellipse_outlines_m
 from vru_perception.viz.style import Rgb
 
-BACKGROUND = (34, 30, 28)
+BACKGROUND, COVERED = (34, 30, 28), (82, 58, 44)
 _FONT, _FONT_SCALE, _LINE_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.45, 18
 MAX_LABELS = 12
 ABOVE_AHEAD_M, ABOVE_BEHIND_M = 42.0, 8.0
 SHEET_WIDTH_PX = 960
+
+
+class Ground(NamedTuple):
+    """What lies under the people in the view from above."""
+
+    points_m: Array
+    missed_percent: Array
 
 
 def draw_overlay(frame: CameraFrame, objects: Any) -> Array:
@@ -66,10 +74,11 @@ def draw_lidar_over_camera(frame: CameraFrame, scan: LidarScan, car_pose: Array)
 
 
 def draw_from_above(
-    objects: Any, points_m: Array, vehicle: VehicleSettings, width_px: int, height_px: int
+    objects: Any, ground: Ground, vehicle: VehicleSettings, width_px: int, height_px: int
 ) -> Array:
-    picture, view = np.full((height_px, width_px, 3), BACKGROUND, np.uint8), CarView(objects)
+    view, points_m = CarView(objects), ground.points_m
     px_per_m = height_px / (ABOVE_AHEAD_M + ABOVE_BEHIND_M)
+    picture = _draw_coverage(ground.missed_percent, px_per_m, width_px, height_px)
 
     def to_px(places_m: Array) -> Array:
         origin_px = width_px / 2, ABOVE_AHEAD_M * px_per_m
@@ -110,7 +119,7 @@ def draw_from_above(
 
 
 def draw_sheet(
-    overlays: Sequence[Array], objects: Any, points_m: Array, vehicle: VehicleSettings
+    overlays: Sequence[Array], objects: Any, ground: Ground, vehicle: VehicleSettings
 ) -> Array:
     """The overlays in a column, and beside them the view from above."""
     height_px = 360 * min(max(len(overlays), 1), 2) + 80
@@ -125,9 +134,26 @@ def draw_sheet(
         scaled = cv2.resize(overlay, size_px.tolist(), interpolation=cv2.INTER_AREA)
         sheet[top : top + size_px[1], left : left + size_px[0]] = scaled
     if overlays:
-        above = draw_from_above(objects, points_m, vehicle, 400, height_px)
+        above = draw_from_above(objects, ground, vehicle, 400, height_px)
         return np.hstack([sheet, _mark_if_blind(above, objects)])
-    return _with_notices(draw_from_above(objects, points_m, vehicle, 800, 800), objects)
+    return _with_notices(draw_from_above(objects, ground, vehicle, 800, 800), objects)
+
+
+def _draw_coverage(missed_percent: Array, px_per_m: float, width_px: int, height_px: int) -> Array:
+    """The ground is lit where a child would be seen."""
+    step = 1 / (px_per_m * coverage.CELL_M)
+    middle = coverage.SIDE / 2 - 0.5
+    cell_from_px = np.array(
+        [
+            [0, -step, middle + ABOVE_AHEAD_M / coverage.CELL_M],
+            [-step, 0, middle + step * width_px / 2],
+        ]
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    missed = cv2.warpAffine(
+        missed_percent, cell_from_px, (width_px, height_px), flags=flags, borderValue=100
+    )
+    return np.linspace(COVERED, BACKGROUND, 101).astype(np.uint8).take(missed, axis=0)
 
 
 def _as_bgr(pixels: Array) -> Array:

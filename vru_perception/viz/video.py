@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
-import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.errors import UserError
+from vru_perception.messages.coverage import (
+    missed_percent,
+)
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.settings import Settings
 from vru_perception.viz import pictures
@@ -80,5 +82,5 @@ class DriveVideo(Video):
             pictures.draw_missing_camera(name, objects) if overlay is None else overlay
             for name, overlay in self._overlays.items()
         ]
-        points_m = preview.scans[0].points_m if preview.scans else np.zeros((0, 3))
-        self.add(pictures.draw_sheet(overlays, objects, points_m, self._vehicle), time_s)
+        ground = pictures.Ground(preview.points_m, missed_percent(sensor_set.context))
+        self.add(pictures.draw_sheet(overlays, objects, ground, self._vehicle), time_s)

@@ -1,5 +1,6 @@
 # From detection to fusion.
 SetContext context
 CameraBoxes[] cameras
-LidarClusters[] lidars  # one or none
+LidarClusters[] lidars  # all the LiDARs' returns as one, or none
 ClusterShapes[] shapes  # for each of lidars
+Coverage[] coverages    # for each sensor that gave a frame

@@ -6,6 +6,7 @@ float64[] covariances_m2  # xx, xy, yx, yy
 float64[] sizes_m         # length, width, height
 float64[] scores          # 0..1
 uint8[] classes           # RoadUser.CLASS_*
+uint8[] are_obstacles     # 1 if it is reported only because it is in the car's way
 uint64[] sensor_masks     # bit i: context.sensors[i] saw it
 float64[] outlines        # its box as tangents from straight ahead; NaN if none or far to the side
 float64[] stretches       # x, y, z moved per metre of body height; zero if the range is measured

@@ -8,3 +8,4 @@ string frame_id        # the odometry frame, or the base frame while the car's m
 EgoState ego
 SensorHealth[] sensors
 uint32 objects_cut
+Coverage[] coverage    # from fusion on, one: that of all the sensors together

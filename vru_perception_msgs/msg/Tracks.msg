@@ -11,6 +11,7 @@ float64[] z_m                   # of the body centre
 float64[] sizes_m               # length, width, height
 float64[] existence             # 0..1
 float64[] cyclist_probability   # 0..1
+float64[] obstacle_share  # of its sightings, those that no classifier knew
 int64[] last_seen_ns
 uint64[] sensor_masks           # bit i: context.sensors[i] saw it in this set
 int32[] observation_rows        # its row in this set's Observations; -1 if unseen

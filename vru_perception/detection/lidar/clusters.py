@@ -1,5 +1,7 @@
 """Removes the ground from a scan and groups the rest into things that stand apart."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -19,21 +21,35 @@ VOXEL_M = 0.1
 CELL_M = 0.2
 
 
-def find_clusters(scan: LidarScan) -> LidarClusters:
-    heights_m, ground_m = estimate_ground(scan.points_m)
+def find_clusters(*scans: LidarScan) -> LidarClusters:
+    """Pooled, so that someone too sparse in each scan still has a shape."""
+    points_m = pooled_m(scans)
+    return clusters_above(scans, points_m, *estimate_ground(points_m))
+
+
+def pooled_m(scans: Sequence[LidarScan]) -> Array:
+    return scans[0].points_m if len(scans) == 1 else np.vstack([scan.points_m for scan in scans])
+
+
+def clusters_above(
+    scans: Sequence[LidarScan], points_m: Array, heights_m: Array, ground_m: Array
+) -> LidarClusters:
+    """For the scans' pooled points, once their ground is known."""
     standing = np.flatnonzero((heights_m > MIN_HEIGHT_M) & (heights_m < MAX_HEIGHT_M))
-    standing = standing[one_per_voxel(scan.points_m.take(standing, axis=0), VOXEL_M)]
-    points_m, heights_m = scan.points_m.take(standing, axis=0), heights_m[standing]
+    standing = standing[one_per_voxel(points_m.take(standing, axis=0), VOXEL_M)]
+    points_m, heights_m = points_m.take(standing, axis=0), heights_m[standing]
     labels = _label(points_m, heights_m < HEAD_HEIGHT_M)
     kept = labels >= 0
+    ends = np.cumsum([len(scan.points_m) for scan in scans])
     return LidarClusters(
-        scan.name,
-        scan.stamp_ns,
-        scan.origin_m,
-        points_m.compress(kept, axis=0),
-        heights_m[kept],
-        labels[kept],
-        ground_m,
+        names=[scan.name for scan in scans],
+        stamp_ns=scans[0].stamp_ns,
+        origins_m=np.array([scan.origin_m for scan in scans]),
+        sources=np.searchsorted(ends, standing[kept], side="right").astype(np.uint8),
+        points_m=points_m.compress(kept, axis=0),
+        heights_m=heights_m[kept],
+        labels=labels[kept],
+        ground_m=ground_m,
     )
 
 

@@ -38,7 +38,7 @@ def describe_peaks(lidar: LidarClusters, peaks: Array) -> PeakShapes:
     xy_m, tops_m, count = lidar.points_m[:, :2], lidar.heights_m[peaks], len(peaks)
     by_axis_m = np.ascontiguousarray(xy_m.T)
     peaks_m = by_axis_m[:, peaks]
-    sights = peaks_m.T - lidar.origin_m[:2].astype(np.float32)
+    sights = peaks_m.T - lidar.origins_of(peaks)[:, :2].astype(np.float32)
     ranges_m = np.hypot(*sights.T).clip(0.01)
     sights /= ranges_m[:, None]
 

@@ -19,11 +19,12 @@ BODY_DEPTH_M = 0.5
 
 def screening(lidar: LidarClusters, sights: Array, ranges_m: Array) -> list[Array]:
     """From 0 to 1, whether something stands before each shape, on both sides, and on either."""
+    origin_m = lidar.origins_m.mean(axis=0)
     tall_m = lidar.points_m.compress(lidar.heights_m > SCREEN_HEIGHT_M, axis=0)
     nearest_m = np.full(AZIMUTH_BINS, np.inf, np.float32)
-    np.minimum.at(nearest_m, *_polar(tall_m, lidar.origin_m))
+    np.minimum.at(nearest_m, *_polar(tall_m, origin_m))
 
-    ground_bins, ground_ranges_m = _polar(lidar.ground_m, lidar.origin_m)
+    ground_bins, ground_ranges_m = _polar(lidar.ground_m, origin_m)
     seen = np.isfinite(nearest_m)
     seen[ground_bins[ground_ranges_m > FAR_GROUND_M]] = True
     starts = np.flatnonzero(seen)

@@ -29,7 +29,7 @@ def find_shapes(lidar: LidarClusters, classifier: ClusterClassifier | None = Non
 
     peaks = shapes.peaks[rows]
     centres_m, covariances_m2 = body_centres(
-        shapes.trunks_m[rows], shapes.trunk_counts[rows], heights_m[rows], lidar.origin_m
+        shapes.trunks_m[rows], shapes.trunk_counts[rows], heights_m[rows], lidar.origins_of(peaks)
     )
     centres_m = np.column_stack([centres_m, lidar.points_m[peaks, 2] - heights_m[rows]])
     return ClusterShapes(

@@ -6,13 +6,13 @@ import numpy as np
 
 from vru_perception.base.geometry import rotation_2d
 from vru_perception.intent.conflicts import find_conflicts
-from vru_perception.intent.corridor import Corridor
 from vru_perception.intent.features import turned_covariances
 from vru_perception.intent.forecast import Forecaster, forecast_times_s
 from vru_perception.intent.motion import HISTORY_STEPS
 from vru_perception.lab.datasets.walks import Walks
 from vru_perception.lab.evaluation.forecasts import WINDOW_STRIDE, kalman
 from vru_perception.lab.evaluation.probabilities import calibration_error
+from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import EgoState
 from vru_perception.settings import Settings
 

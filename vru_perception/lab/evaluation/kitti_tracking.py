@@ -13,7 +13,7 @@ from vru_perception.base.geometry import invert, rotation_2d, transform, yaw_of
 from vru_perception.base.scores import STRONG_SCORE, reweighed
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.detections import CameraBoxes, Detections
-from vru_perception.fusion.cluster_sightings import odds_if_unboxed
+from vru_perception.fusion.cluster_sightings import MIN_MISS_RATE
 from vru_perception.fusion.merging import body_outlines_px
 from vru_perception.fusion.observations import Observations, Sighting
 from vru_perception.fusion.stage import join, sight_cameras
@@ -169,5 +169,12 @@ def _bodies(context: SetContext, rows: Rows) -> list[Sighting]:
 def _lower_if_watched(bodies: list[Sighting], views: list[CameraView]) -> list[Sighting]:
     """Gives each body the score that it has if no box turns out to show it."""
     positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
-    scores = reweighed(np.array([b.score for b in bodies]), odds_if_unboxed(positions_m, views))
-    return [replace(body, score=score) for body, score in zip(bodies, scores, strict=True)]
+    # Others' detections come with no coverage, so the camera is taken to see all its view well.
+    odds = np.ones(len(bodies))
+    for view in views:
+        odds[view.model.project(transform(invert(view.pose), positions_m))[1]] = MIN_MISS_RATE
+    scores = reweighed(np.array([body.score for body in bodies]), odds)
+    return [
+        replace(body, score=score, unboxed_odds=each)
+        for body, score, each in zip(bodies, scores, odds, strict=True)
+    ]

@@ -54,8 +54,10 @@ class Rigs:
             for sensor_set in each.sets(stamp_ns, readings):
                 detections = _share_of(sensor_set, found) or each.detection.process(sensor_set)
                 if sensors == self._whole:
-                    found |= {(c.view.name, c.view.stamp_ns): c for c in detections.cameras}
-                    found |= {(scan.name, scan.stamp_ns): detections for scan in detections.lidars}
+                    found |= {
+                        (c.view.name, c.view.stamp_ns): detections for c in detections.cameras
+                    }
+                    found |= {(scan.name, scan.stamp_ns): detections for scan in sensor_set.scans}
                 results.append((sensors, each.later.complete(sensor_set, detections)))
         return results
 
@@ -118,7 +120,7 @@ def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detec
     lidars = [(scan.name, scan.stamp_ns) for scan in sensor_set.scans]
     if not found.keys() >= {*cameras, *lidars}:
         return None
-    boxes = [found[each] for each in cameras]
-    if not lidars:
-        return Detections(sensor_set.context, boxes, [])
-    return replace(found[lidars[0]], context=sensor_set.context, cameras=boxes)
+    boxes = [c for key in cameras for c in found[key].cameras if c.view.name == key[0]]
+    coverages = [c for key in lidars + cameras for c in found[key].coverages if c.name == key[0]]
+    scanned = found[lidars[0]] if lidars else Detections(sensor_set.context, [], [])
+    return replace(scanned, context=sensor_set.context, cameras=boxes, coverages=coverages)

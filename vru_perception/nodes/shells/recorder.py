@@ -13,6 +13,10 @@ from rosidl_runtime_py.utilities import get_message
 from vru_perception.bags.writer import BagWriter, bag_files
 from vru_perception.base.errors import UserError
 from vru_perception.messages import outputs, topics
+from vru_perception.messages.coverage import (
+    COVERAGE_TOPIC,
+    COVERAGE_TYPE,
+)
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE
 from vru_perception.nodes.runtime.base import GraphNode
 from vru_perception.nodes.runtime.executor import hand_over
@@ -29,6 +33,7 @@ class RecorderNode(GraphNode):
         wanted = {
             outputs.OBJECTS_TOPIC: outputs.OBJECTS_TYPE,
             outputs.DETECTIONS_3D_TOPIC: outputs.DETECTIONS_3D_TYPE,
+            COVERAGE_TOPIC: COVERAGE_TYPE,
             topics.CLOUD: CLOUD,
             "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
             **dict.fromkeys(topics.MARKERS.values(), MARKERS_TYPE),

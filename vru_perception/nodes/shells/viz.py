@@ -69,7 +69,7 @@ class VizNode(StageNode):
             return
         self._undrawn = None
         if self._cloud.is_wanted:
-            points_m = preview.scans[0].points_m if preview and preview.scans else np.zeros((0, 3))
+            points_m = preview.points_m if preview else np.zeros((0, 3))
             self._cloud.send(cloud_fields(points_m, stamp_ns, self.settings.ego.base_frame))
         frames = {frame.view.name: frame for frame in preview.frames} if preview else {}
         for sensor in objects.sensors:

@@ -2,6 +2,7 @@
 
 from vru_perception.bags.writer import BagWriter
 from vru_perception.messages import outputs, topics
+from vru_perception.messages.coverage import COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields
 from vru_perception.messages.fields import Fields, transform_fields
 from vru_perception.messages.inputs import TF
 from vru_perception.messages.typestore import serialize, typestore
@@ -34,6 +35,10 @@ class OutputBag:
             write(outputs.DETECTIONS_3D_TOPIC, outputs.DETECTIONS_3D_TYPE, fields)
         cdr = bytes(typestore().serialize_cdr(view.objects, outputs.OBJECTS_TYPE))
         self._writer.write(outputs.OBJECTS_TOPIC, outputs.OBJECTS_TYPE, stamp_ns, cdr)
+        fields = coverage_fields(
+            result.scene.context, self._base_frame, self._vehicle.base_height_m
+        )
+        write(COVERAGE_TOPIC, COVERAGE_TYPE, fields)
         for group, topic in topics.MARKERS.items():
             markers = markers_of(group, view, self._vehicle)
             cdr = marker_array_cdr(markers, stamp_ns, self._base_frame)

@@ -1,6 +1,7 @@
 """Runs every frame of a bag through the pipeline, with no ROS, and writes the results."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -105,7 +106,8 @@ def _run(
 
         clock = StageClock(pipeline)
         for result in pipeline.run(clock.synced(feed.sets(count))):
-            sensor_set = result.sensor_set
+            # The later stages have added the coverage, and what it says of each sensor.
+            sensor_set = replace(result.sensor_set, context=result.scene.context)
             view = CarView(build(OBJECTS_TYPE, scene_fields(result.scene)))
             output_bag.add(result, view)
             objects_table.add(tables.object_rows(result.scene))

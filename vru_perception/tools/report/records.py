@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from vru_perception.base import polar
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.intent.scene import MotionState, State
 from vru_perception.messages.fields import Fields, read_time
-from vru_perception.sensors.sets import CameraView, SensorStatus
+from vru_perception.sensors.sets import CameraView, Coverage, SensorStatus
 from vru_perception.settings import Settings
 from vru_perception.viz import style
 from vru_perception.viz.camera_shapes import boxes_in, lines_in
@@ -24,6 +25,7 @@ def header_record(settings: Settings) -> Fields:
         "states": {state: style.word_for(state) for state in State},
         "statuses": {status: style.word_for(status) for status in SensorStatus},
         "car": [vehicle.front_m, vehicle.rear_overhang_m, vehicle.width_m],
+        "ringsM": polar.RANGE_EDGES_M.round(1).tolist(),
         "validForS": settings.intent.valid_for_s,
         "pathFadePower": style.PATH_FADE_POWER,
         "colours": {
@@ -49,7 +51,7 @@ def timeline_record(objects: Any, time_s: float, stage_ms: list[float]) -> list[
     ]
 
 
-def scene_record(view: CarView) -> Fields:
+def scene_record(view: CarView, coverage: list[Coverage]) -> Fields:
     objects, paths = view.objects, view.paths
     offsets_m = paths.points_m[:, 2::2, :2] - view.feet_m[paths.owners, None, :2]
     path_rows = np.column_stack(
@@ -67,20 +69,24 @@ def scene_record(view: CarView) -> Fields:
         "speed": _number(objects.ego_speed_mps, 1),
         "corridor": _whole(10 * view.corridor_m[:, :2].ravel()),
         "corridorColour": _css(style.corridor_colour(objects)),
-        "sensors": [
-            {
-                "detail": sensor.detail,
-                "sector": [
-                    _number(each)
-                    for each in (sensor.sector_centre_rad, sensor.sector_width_rad, sensor.range_m)
-                ],
-            }
-            for sensor in objects.sensors
-        ],
+        "sensors": [{"detail": sensor.detail} for sensor in objects.sensors],
+        "cover": next(map(_cover_record, coverage), None),
         "users": [_user_record(view, row) for row in range(len(view.users))],
         # Owner, weight in percent, four points from the feet, two ellipses with yaws in degrees.
         "paths": _whole(path_rows),
     }
+
+
+def _cover_record(coverage: Coverage) -> list[str]:
+    """By bearing, as letters: the rings where a child is first seen, hidden, and out of range."""
+    rings = np.arange(polar.RANGES + 1)
+    able, seen = (
+        np.pad(table[polar.CHILD] >= 100 * Coverage.USABLE, [(0, 0), (0, 1)])
+        for table in (coverage.able_percent, coverage.seen_percent)
+    )
+    near = able.argmax(axis=1)
+    ends = [(~each & (rings >= near[:, None])).argmax(axis=1) for each in (seen, able)]
+    return [(each + ord("0")).astype(np.uint8).tobytes().decode() for each in (near, *ends)]
 
 
 def pose_record(view: CarView) -> list[float | None] | None:

@@ -82,7 +82,7 @@ class Report:
         scene = None
         if is_due or situation != self._drawn_situation:
             self._drawn_s, self._drawn_situation = self._time_s, situation
-            scene = records.scene_record(view)
+            scene = records.scene_record(view, sensor_set.context.coverage)
         self._scenes.append(scene)
         self._rows.append(records.timeline_record(objects, self._time_s, [*stage_ms.values()]))
         self._warnings += [records.warning_record(view, row, number) for row in onsets]

@@ -92,11 +92,13 @@ class Snapshots:
             overlays.append(records.overlay_record(frame.view, moment.view))
             options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
             images.append(cv2.imencode(".jpg", scale_down(frame.pixels, side_px), options)[1])
-        for scan in moment.sensor_set.scans:
+        # One map holds all the LiDARs' returns.
+        for scan in moment.sensor_set.scans[:1]:
             names.append(scan.name)
             overlays.append({"reach": MAP_REACH_M, "pose": records.pose_record(moment.view)})
             options = [cv2.IMWRITE_PNG_BILEVEL, 1]
-            images.append(cv2.imencode(".png", self._obstacle_map(scan.points_m), options)[1])
+            occupied = self._obstacle_map(moment.sensor_set.points_m)
+            images.append(cv2.imencode(".png", occupied, options)[1])
         plain = {"set": moment.number, "sensors": names}
         return self._page.add("snapshot", plain, overlays, [image.tobytes() for image in images])
 

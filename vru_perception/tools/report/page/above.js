@@ -18,14 +18,14 @@ class AbovePanel {
     }, { passive: false });
   }
 
-  draw(scene, statuses, scan, state) {
+  draw(scene, scan, state) {
     const [pen, width, height] = fresh(this.canvas);
     const scale = height / this.spanM;
     const [originX, originY] = [width / 2, height * (scene.speed < -0.3 ? 0.3 : 0.84)];
     this.pixelM = 1 / scale;
     pen.save();
     pen.transform(0, -scale, -scale, 0, originX, originY);
-    this.#drawCover(pen, scene, statuses);
+    if (state !== "no output") this.#drawCover(pen, scene.cover);
     if (scan && scan.ageS < STALE_SCAN_S) this.#drawScan(pen, scan, scene.pose);
     const rings = [1, 2, 3, 4, 5, 6].map((n) => n * (this.spanM > 90 ? 25 : 10));
     for (const radius of rings) {
@@ -59,12 +59,27 @@ class AbovePanel {
     pen.arc(0, 0, radius, centre - halfWidth, centre + halfWidth);
   }
 
-  #drawCover(pen, scene, statuses) {
-    scene.sensors.forEach(({ sector }, place) => {
-      if (statuses[place] !== "ok" || sector.includes(null)) return;
-      this.#fan(pen, sector[2], sector[0], sector[1] / 2);
-      fill(pen, "#9db8ff", 0.04);
-    });
+  /** The ground is blue where a child would be seen, and amber where something hides one. */
+  #drawCover(pen, cover) {
+    if (!cover) return;
+    const [near, seen, able] = cover;
+    this.#rings(pen, near, seen);
+    fill(pen, "#9db8ff", 0.13);
+    this.#rings(pen, seen, able);
+    fill(pen, this.drive.colours.caution, 0.06);
+  }
+
+  /** Each text has a letter for each bearing, which names the edge of a ring. */
+  #rings(pen, from, to) {
+    const step = (2 * Math.PI) / from.length, edgeM = (text, at) => this.drive.ringsM[text.charCodeAt(at) - 48];
+    pen.beginPath();
+    for (let at = 0; at < from.length; at++) {
+      if (from[at] >= to[at]) continue;
+      const [first, last] = [(at - 0.5) * step, (at + 0.5) * step];
+      pen.moveTo(edgeM(to, at) * Math.cos(first), edgeM(to, at) * Math.sin(first));
+      pen.arc(0, 0, edgeM(to, at), first, last);
+      pen.arc(0, 0, edgeM(from, at), last, first, true);
+    }
   }
 
   /** The scan may be from an earlier set, so it is moved by what the car has driven since. */

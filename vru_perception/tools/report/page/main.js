@@ -142,9 +142,9 @@ class Player {
     this.cameras.forEach((camera, place) => {
       const snapshot = isSilent ? null : snapshots[place];
       if (camera) camera.draw(snapshot, statuses[place], this.#withOverlay);
-      else if (statuses[place] === "ok") scan = snapshot;
+      else if (statuses[place] === "ok" && snapshot && !(scan?.ageS <= snapshot.ageS)) scan = snapshot;
     });
-    this.above.draw(scene, statuses, scan, state);
+    this.above.draw(scene, scan, state);
     this.panels.draw(timeS, set, scene, state, statuses);
   }
 }

@@ -33,7 +33,7 @@ class Corridor:
         self.speed_mps = speed_mps if abs(speed_mps) > CREEP_MPS else 0.0
         curvature = np.nan_to_num(ego.yaw_rate_radps) / self.speed_mps if self.speed_mps else 0.0
         self._curvature_per_m = np.clip(curvature, -MAX_CURVATURE_PER_M, MAX_CURVATURE_PER_M)
-        margin_m = settings.corridor_margin_m
+        margin_m = self._margin_m = settings.corridor_margin_m
         self._front_m = vehicle.front_m + margin_m
         self._rear_m = -vehicle.rear_overhang_m - margin_m
         self._side_m = vehicle.width_m / 2 + margin_m
@@ -91,6 +91,17 @@ class Corridor:
         half_length_m = float(self._front_m - self._rear_m + stride_m) / 2
         lengthwise = np.abs(cos * x_m + sin * y_m - ahead_m) < half_length_m
         return lengthwise & (np.abs(cos * y_m - sin * x_m - left_m) < self._side_m)
+
+    def leading_edge_m(self, travels_m: Array) -> Array:
+        """Three places across the car's leading end (travel, place, 2), after each travel."""
+        positions_m, yaws_rad = self._poses(self._direction * travels_m)
+        end_m = (
+            self._front_m if self._direction > 0 else self._rear_m
+        ) - self._direction * self._margin_m
+        edge_m = np.column_stack(
+            [np.full(3, end_m), (self._side_m - self._margin_m) * np.array([-1, 0, 1])]
+        )
+        return np.asarray(positions_m[:, None] + edge_m @ rotation_2d(yaws_rad).transpose(0, 2, 1))
 
     def outline_m(self) -> Array:
         contour = cv2.findContours(self._mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]

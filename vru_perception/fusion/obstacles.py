@@ -1,0 +1,109 @@
+"""Whatever is of a body's size and in the car's way, even if no classifier knows it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from vru_perception.base.arrays import Array
+from vru_perception.base.braking import stopping_distance_m
+from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.scores import STRONG_SCORE
+from vru_perception.base.trunks import LYING_HEIGHT_M, MIN_RETURNS, body_centres
+from vru_perception.detection.detections import LidarClusters
+from vru_perception.fusion.observations import Sighting
+from vru_perception.sensors.corridor import Corridor
+from vru_perception.sensors.sets import SetContext
+
+# Farther on, the corridor sweeps over bollards that the driver will steer round. This leaves time
+# to confirm a track and warn before the car must brake.
+SPARE_S, SPARE_M = 0.7, 1.5
+STEP_M = 0.5
+# From the chest of someone lying down to a tall adult.
+HEIGHTS_M = (0.24, 2.1)
+# Across, as seen from above. What is tall and wider is a vehicle; what is low and shorter, litter.
+MAX_STANDING_WIDTH_M, LYING_LENGTHS_M = 1.1, (0.5, 2.2)
+# Returns this near each other are of one thing: the limbs of a lying body, or parts of a dark car.
+SAME_THING_M = 0.6
+# It stands on the road, unless it is so near that the lowest beam passes over its legs.
+MAX_BOTTOM_M, LOWEST_BEAM_SLOPE = 0.6, 0.25
+# Enough to be published and warned of, and less than a classifier's word.
+OBSTACLE_SCORE = 0.7
+SAME_SIGHTING_M = 0.8
+
+
+def with_obstacles(
+    sightings: list[Sighting], context: SetContext, lidar: LidarClusters, corridor: Corridor
+) -> list[Sighting]:
+    """All are in the base frame. One that is already a surer sighting stays as that."""
+    sightings = list(sightings)
+    for members in _in_the_way(lidar, corridor):
+        if obstacle := _as_body(members, context, lidar):
+            gaps_m = [np.hypot(*(each.position_m - obstacle.position_m)[:2]) for each in sightings]
+            if min(gaps_m, default=np.inf) > SAME_SIGHTING_M:
+                sightings.append(obstacle)
+            elif (known := sightings[row := int(np.argmin(gaps_m))]).score < OBSTACLE_SCORE:
+                # A box that would have started a track still says what it is.
+                is_named = known.box_px is not None and known.score >= STRONG_SCORE
+                sightings[row] = replace(known, score=OBSTACLE_SCORE, is_obstacle=not is_named)
+    return sightings
+
+
+def _in_the_way(lidar: LidarClusters, corridor: Corridor) -> list[Array]:
+    """The returns of each thing that the car's own width would meet before it could stop."""
+    if not corridor.speed_mps:
+        return []
+    reach_m = stopping_distance_m(corridor.speed_mps) + abs(corridor.speed_mps) * SPARE_S + SPARE_M
+    edges_m = corridor.leading_edge_m(np.arange(0, reach_m, STEP_M))
+    half_width_m = float(np.hypot(*(edges_m[0, 0] - edges_m[0, 1])))
+    xy_m = lidar.points_m[:, :2]
+    low_m, high_m = edges_m.min(axis=(0, 1)) - STEP_M, edges_m.max(axis=(0, 1)) + STEP_M
+    (near,) = ((xy_m > low_m) & (xy_m < high_m)).all(axis=1).nonzero()
+    gaps_m = cdist(xy_m[near], edges_m[:, 1]).min(axis=1)
+    labels = np.unique(lidar.labels[near[gaps_m < half_width_m]])
+    things = []
+    while len(labels):
+        things.append(members := _grown(np.flatnonzero(lidar.labels == labels[0]), lidar))
+        labels = np.setdiff1d(labels, lidar.labels[members])
+    return things
+
+
+def _grown(members: Array, lidar: LidarClusters) -> Array:
+    """With every cluster near it, until there is none or it is too large for a body."""
+    xy_m = lidar.points_m[:, :2]
+    while np.ptp(own_m := xy_m[members], axis=0).max() < LYING_LENGTHS_M[1]:
+        low_m, high_m = own_m.min(axis=0) - SAME_THING_M, own_m.max(axis=0) + SAME_THING_M
+        labels = lidar.labels[((xy_m >= low_m) & (xy_m <= high_m)).all(axis=1)]
+        (grown,) = np.isin(lidar.labels, labels).nonzero()
+        if len(grown) == len(members):
+            break
+        members = grown
+    return members
+
+
+def _as_body(members: Array, context: SetContext, lidar: LidarClusters) -> Sighting | None:
+    heights_m, xy_m = lidar.heights_m[members], lidar.points_m[members, :2]
+    height_m, width_m = float(heights_m.max()), float(np.hypot(*np.ptp(xy_m, axis=0)))
+    low_m, high_m = LYING_LENGTHS_M if height_m < LYING_HEIGHT_M else (0, MAX_STANDING_WIDTH_M)
+    is_body = HEIGHTS_M[0] < height_m < HEIGHTS_M[1] and low_m <= width_m < high_m
+    middle_m, (origin_m,) = xy_m.mean(axis=0), lidar.origins_of(members[:1])
+    ground_m = lidar.points_m[members[0], 2] - heights_m[0]
+    beam_m = origin_m[2] - ground_m - LOWEST_BEAM_SLOPE * np.hypot(*(middle_m - origin_m[:2]))
+    if not is_body or len(members) < MIN_RETURNS or heights_m.min() > max(MAX_BOTTOM_M, beam_m):
+        return None
+    (centre_m,), (covariance_m2,) = body_centres(
+        middle_m[None],
+        np.array([len(members)]),
+        np.array([height_m]),
+        origin_m[None],
+    )
+    return Sighting(
+        stamp_ns=lidar.stamp_ns,
+        position_m=np.append(centre_m, ground_m + height_m / 2),
+        covariance_m2=covariance_m2,
+        height_m=height_m,
+        score=OBSTACLE_SCORE,
+        kind=RoadUserClass.UNKNOWN,
+        sensor_mask=context.sensor_mask(lidar.names_of(members)),
+        is_obstacle=True,
+    )
