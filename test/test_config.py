@@ -131,3 +131,18 @@ def test_the_manual_lists_every_setting():
         name for section in sections if section is not BaseModel for name in section.model_fields
     }
     assert [name for name in sorted(names) if not re.search(rf"\b{name}\b", manual)] == []
+
+
+def test_none_takes_out_every_sensor_of_its_kind_and_no_other():
+    kinds = {
+        "top": "lidar",
+        "front": "lidar",
+        "left": "visible",
+        "right": "visible",
+        "heat": "thermal",
+    }
+    parameters = {f"sensors.{name}.kind": kind for name, kind in kinds.items()}
+    parameters |= {f"sensors.{name}.topic": f"/{name}" for name in kinds}
+    rig = from_parameters(parameters | {"sensors.heat.aligned_with": "left"})
+    assert list(with_topics(rig, {"lidar": "none"}).sensors) == ["left", "right", "heat"]
+    assert list(with_topics(rig, {"camera": "none"}).sensors) == ["top", "front", "heat"]

@@ -214,3 +214,13 @@ def test_several_lidars_are_found_pooled_and_each_has_its_own_health(drive):
     assert (scenes[-1].state, scenes[-1].road_users[0].seen_by) == (State.DEGRADED, ["lidar_right"])
     assert health(scenes[-1], "lidar_left").status == SensorStatus.SILENT
     assert ids_of(scenes) == {1} and is_found(scenes[-1], rig.people[0])
+
+
+def test_a_radar_that_is_named_as_a_lidar_is_called_what_it_is(drive):
+    targets = np.ones(300, [(name, "<f4") for name in ("x", "y", "z", "doppler")])
+
+    def as_radar(message):
+        return replace(message, fields=cloud_fields(targets, Rig().stamp(message.t), "lidar"))
+
+    lidar = health(drive(changed(Rig().messages(0.4), "lidar", as_radar))[-1], "lidar")
+    assert (lidar.status, "radar's" in lidar.detail) == (SensorStatus.BAD_DATA, True)

@@ -17,16 +17,24 @@ from vru_perception.detection.detector import Detector
 from vru_perception.detection.runtime.session import Session
 
 
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
+def under_pytorch(script_name, folder):
     python = Path(sys.executable if find_spec("torch") else f"{sys.prefix}-export/bin/python")
     if not python.exists():
         pytest.skip("PyTorch is not installed; scripts/setup_export.sh does that")
-    folder = tmp_path_factory.mktemp("exported")
-    script = Path(__file__).with_name("tiny_hub_models.py")
+    script = Path(__file__).with_name(script_name)
     environment = os.environ | {"PYTHONPATH": "", "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-    subprocess.run([python, script, folder], env=environment, check=True)
+    return subprocess.check_output([python, script, folder], env=environment, text=True)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    under_pytorch("tiny_hub_models.py", folder := tmp_path_factory.mktemp("exported"))
     return folder
+
+
+def test_our_gradients_equal_pytorchs_and_release_0_1_0s_weights_load_unchanged(tmp_path):
+    errors = json.loads(under_pytorch("network_checks.py", tmp_path))
+    assert errors == pytest.approx({"gradients": 0, "old_weights": 0}, abs=1e-4)
 
 
 @pytest.mark.parametrize(

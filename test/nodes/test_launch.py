@@ -34,6 +34,7 @@ pytestmark = needs_ros
 PEOPLE = [Person(22, 3, vy=-0.4), Person(16, -4, vx=1.0)]
 RIG = Rig(PEOPLE, speed=3, yaw_rate=0.02, rates={"lidar": 10, "camera": 10, "thermal": 10})
 VIEW_TYPES = {
+    "rviz_default_plugins/Map": "nav_msgs/msg/OccupancyGrid",
     "rviz_default_plugins/PointCloud2": "sensor_msgs/msg/PointCloud2",
     "rviz_default_plugins/MarkerArray": "visualization_msgs/msg/MarkerArray",
     "rviz_default_plugins/Image": "sensor_msgs/msg/Image",

@@ -19,6 +19,16 @@ _TIME_NAMES = ("time", "t", "timestamp", "time_stamp", "offset_time")
 _MAX_POINT_TIME_S = 0.5
 # A wrong unit or clock spoils nearly every time; a damaged packet spoils only a few.
 _MIN_PLAUSIBLE_SHARE = 0.9
+# A LiDAR that measures speed has such a field too, but far more points.
+_RADIAL_SPEED_NAMES = {
+    "doppler",
+    "doppler_velocity",
+    "range_rate",
+    "radial_speed",
+    "v_r",
+    "velocity",
+}
+_MAX_RADAR_POINTS = 10_000
 
 
 def decode_cloud(message: Any) -> tuple[Points, Array | None]:
@@ -30,6 +40,11 @@ def decode_cloud(message: Any) -> tuple[Points, Array | None]:
         return np.empty((0, 3), np.float32), None
 
     fields = {field.name: field for field in message.fields}
+    if count <= _MAX_RADAR_POINTS and (speeds := _RADIAL_SPEED_NAMES & {n.lower() for n in fields}):
+        raise BadDataError(
+            f"The cloud is a radar's ({count} points with `{min(speeds)}`), and not a LiDAR's; "
+            "take it out of the rig."
+        )
     # Drivers mark a missed return with NaN or zeros, whatever `is_dense` says.
     with np.errstate(over="ignore", invalid="ignore"):
         x, y, z = (_coordinate(message, fields, axis) for axis in "xyz")

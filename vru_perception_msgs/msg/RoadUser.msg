@@ -2,7 +2,7 @@
 
 uint64 id  # from 1; never given to another road user while the launch runs
 
-uint8 CLASS_UNKNOWN=0
+uint8 CLASS_UNKNOWN=0          # of a body's size and in the car's way
 uint8 CLASS_PEDESTRIAN=1
 uint8 CLASS_CYCLIST=2          # rider and bicycle together
 uint8 classification

@@ -11,7 +11,8 @@ builtin_interfaces/Time valid_until
 
 uint8 STATE_INITIALISING=0  # started or reset; tracks cannot be trusted yet
 uint8 STATE_OK=1
-uint8 STATE_DEGRADED=2      # a sensor or the car's motion is missing, or objects were cut
+uint8 STATE_DEGRADED=2      # a sensor or the car's motion is missing, the sensors cannot see as
+                            # far as the car needs to stop, or objects were cut
 uint8 STATE_BLIND=3         # nobody can be seen; any objects are predictions
 uint8 state
 string state_reason         # for people; empty when OK

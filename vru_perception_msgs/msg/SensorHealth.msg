@@ -17,14 +17,15 @@ uint8 STATUS_LATE=5          # frames arrive after their set has left
 uint8 STATUS_CLOCK_OFF=6     # its stamps disagree with the rest of the car
 uint8 STATUS_BAD_DATA=7      # unreadable, or past a limit
 uint8 STATUS_UNCALIBRATED=8  # intrinsics or mounting missing or wrong
-uint8 STATUS_BLINDED=9       # black, saturated, covered, or without returns
+uint8 STATUS_BLINDED=9       # cannot make out people in most of its view
 uint8 STATUS_FROZEN=10       # repeats one frame
 uint8 status
 string detail                # for people: the cause, and the setting that mends it
 
 bool contributed             # false with STATUS_OK: a slower sensor between two frames
 
-# What it covers when its status is OK, seen from its mounting, about the base frame's z axis.
+# The widest sector in which this frame could show an adult, if its status is OK. It is seen
+# from its mounting, about the base frame's z axis.
 float32 sector_centre_rad    # 0 is ahead, positive to the left
 float32 sector_width_rad
 float32 range_m
