@@ -150,6 +150,7 @@ def test_what_the_street_hides_is_missed_but_is_no_fault(drive):
     assert last.state == State.OK
     assert polar.chances_at(coverage.able_percent, behind, 1.15) > 0.25
     assert polar.chances_at(coverage.seen_percent, behind, 1.15) == 0
+    assert not coverage.seen_percent[polar.CHILD, 0, polar.RANGES_M > 12].any()
     assert polar.chances_at(coverage.seen_percent, beside, 1.15) > 0.25
 
 

@@ -173,6 +173,12 @@ def test_only_dark_pictures_are_lifted_and_never_a_thermal_channel():
     assert lift_shadows(np.zeros((50, 50), np.uint8)).max() == 0
 
 
+@pytest.mark.parametrize(("lifts", "grey"), [(True, 60), (False, 30)])
+def test_shadows_are_lifted_only_for_a_model_that_learnt_so(lifts, grey):
+    info = BLOB_INFO.model_copy(update={"lifts_shadows": lifts})
+    assert (Canvas(np.full((50, 50), 30, np.uint8), None, info).draw() == grey).all()
+
+
 def test_a_model_that_states_no_recall_gets_a_cautious_curve():
     silent = ModelInfo(**BLOB_INFO.model_dump(exclude={"recall_by_height_px"}))
     assert silent.recall_at([10, 20, 1000]).tolist() == [0, 0, 0.5]

@@ -100,7 +100,7 @@ def _find_lidars(bag: BagReader) -> dict[str, str]:
         )
         by_frame.setdefault(frame_id, []).append((size, topic))
     topics = [max(sizes)[1] for sizes in by_frame.values()]
-    found = {}
+    found: dict[str, str] = {}
     for name, topic in zip(_lidar_names(topics), topics, strict=True):
         found |= {f"sensors.{name}.kind": "lidar", f"sensors.{name}.topic": topic}
     return found

@@ -53,7 +53,9 @@ def _unhidden(coverages: Sequence[Coverage]) -> Array:
             )
             np.maximum(best, share.astype(np.uint8) * tells, out=best)
             can_tell |= tells
-    return np.where(can_tell, best, np.uint8(100))
+    # What is hidden at the end of their range stays hidden beyond it.
+    last_told = np.maximum.accumulate(can_tell * np.arange(polar.RANGES, dtype=np.uint8), axis=-1)
+    return np.take_along_axis(np.where(can_tell, best, np.uint8(100)), last_told, axis=-1)
 
 
 def _described(health: SensorHealth, coverage: Coverage | None) -> SensorHealth:

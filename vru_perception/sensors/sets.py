@@ -140,6 +140,11 @@ class CameraFrame:
     bands: list[DetailBand] = field(default_factory=list)
 
     @property
+    def sharpest_px(self) -> int:
+        """The width at which its far people are to be had."""
+        return int((self.bands[0].pixels if self.bands else self.pixels).shape[1])
+
+    @property
     def source_px_per_px(self) -> Array:
         """In x and y, since the pixels may have been scaled down."""
         height_px, width_px = self.pixels.shape[:2]

@@ -22,6 +22,6 @@ def scaled_image(
     mounting[:3, 3] += lift_m
     ground_m = ground_m[:: 1 + len(ground_m) // GROUND_SAMPLES] + lift_m
     sharp = frame.bands[0] if frame.bands else None
-    rows = far_rows(model, mounting, (sharp or frame).pixels.shape[1], ground_m)
+    rows = far_rows(model, mounting, frame.sharpest_px, ground_m)
     band = Band(rows, sharp.pixels, sharp.top_px / model.height_px) if sharp else Band(rows)
     return ScaledImage(frame.pixels, model.width_px, model.height_px, band)

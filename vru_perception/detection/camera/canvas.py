@@ -42,7 +42,7 @@ class Band:
 
 class Canvas:
     def __init__(self, picture: Array, band: Band | None, info: ModelInfo) -> None:
-        self._picture, self._pad_value = picture, info.pad_value
+        self._picture, self._info = picture, info
         sharp = band.sharp_pixels if band else None
         band_px = 0 if band is None else (picture if sharp is None else sharp).shape[1]
         layout = plan((picture.shape[0], picture.shape[1]), info.size, band_px)
@@ -67,8 +67,8 @@ class Canvas:
     def draw(self) -> Array:
         """BGR, with thermal as a fourth channel if the picture has it."""
         picture, sharpest_px = np.atleast_3d(self._picture), self._panes[0].level_px
-        canvas = np.full((*self.size_px, picture.shape[2]), self._pad_value, np.uint8)
-        curve = shadow_curve(picture)
+        canvas = np.full((*self.size_px, picture.shape[2]), self._info.pad_value, np.uint8)
+        curve = shadow_curve(picture) if self._info.lifts_shadows else None
         sharpest = np.atleast_3d(resized(self._source, (self._source_rows, sharpest_px[1])))
         for pane in self._panes:
             rows, columns = pane.size_px

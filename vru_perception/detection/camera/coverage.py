@@ -41,8 +41,9 @@ class CameraCoverage:
     def measure(self, frame: CameraFrame, mounting: Array, base_height_m: float) -> Coverage:
         """`mounting` is the optical frame's pose in the base frame."""
         model = frame.view.model
-        widths_px = [each.pixels.shape[1] for each in (frame, *frame.bands)]
-        rig = np.hstack([mounting.ravel(), model.matrix.ravel(), model.distortion, widths_px])
+        rig = np.hstack(
+            [mounting.ravel(), model.matrix.ravel(), model.distortion, frame.sharpest_px]
+        )
         if rig.shape != self._rig.shape or not np.allclose(rig, self._rig, atol=0.01):
             self._rig = rig
             self._survey(frame, mounting, base_height_m)
@@ -52,7 +53,7 @@ class CameraCoverage:
         light = 1 if self._is_thermal else 1 - NIGHT_LOSS * darkness(frame.pixels)
         able = polar.in_percent(self._recalls * light * clearness[:, None])
         is_in_view = self._recalls[polar.ADULT].any(axis=1)
-        usable = (clearness[is_in_view] >= Coverage.USABLE).sum() / max(is_in_view.sum(), 1)
+        usable = np.mean(clearness[is_in_view] >= Coverage.USABLE) if is_in_view.any() else 0
         # A camera cannot tell a lorry's back from the road behind it.
         return Coverage(frame.view.name, mounting[:3, 3], able, able, float(usable))
 
@@ -64,7 +65,7 @@ class CameraCoverage:
             points_m = np.column_stack([places_m, np.full(len(places_m), height_m - base_height_m)])
             return model.project(transform(from_base, points_m))
 
-        gain = max(each.pixels.shape[1] for each in (frame, *frame.bands)) / model.width_px
+        gain = frame.sharpest_px / model.width_px
         self._recalls = np.empty(polar.SHAPE)
         for body, height_m in enumerate(polar.BODY_HEIGHTS_M.tolist()):
             (head_px, _), (chest_px, is_shown) = pixels_at(height_m), pixels_at(CHEST * height_m)

@@ -59,6 +59,8 @@ class ModelInfo(_Record):
     size: FixedSize | DynamicSize = Field(discriminator="policy")
     # The grey level that the model saw as padding in training.
     pad_value: int = Field(default=114, ge=0, le=255)
+    # Whether it learnt from pictures with their shadows lifted. Others are the worse for it.
+    lifts_shadows: bool = False
     # Scores are not comparable between models, so each carries its own working threshold.
     recommended_min_score: float = Field(default=0.3, ge=0, le=1)
     # The share of people that it finds at that threshold, by their height in the sharpest pane.

@@ -52,7 +52,12 @@ class Tally:
 
     @property
     def curves(self) -> dict[str, Curve]:
-        return {group: curve_of(matches) for group, matches in self.groups.items()}
+        """By day and night only if every name tells which, and not just a few by chance."""
+        is_told = sum(len(self.groups.get(each, [])) for each in _LIGHT_IN_NAME) == len(
+            self.any_height
+        )
+        groups = {g: each for g, each in self.groups.items() if is_told or g not in _LIGHT_IN_NAME}
+        return {group: curve_of(matches) for group, matches in groups.items()}
 
     def figures(self, min_score: float) -> dict[str, Any]:
         """Recall and false boxes are at `min_score`."""

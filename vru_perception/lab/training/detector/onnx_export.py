@@ -56,6 +56,7 @@ def export_float(network: Network, calibration: Calibration, path: Path) -> None
         needs_nms=True,
         size=SIZE,
         pad_value=INPUT_GREY,
+        lifts_shadows=True,
         recommended_min_score=calibration.min_score,
         recall_by_height_px=calibration.recall_by_height_px,
     )
