@@ -75,6 +75,6 @@ def detections_of(scan, *cameras):
     lidars, shapes, coverages = survey([scan] if scan else [])
     for view in (camera.view for camera in cameras):
         coverages.append(
-            CameraCoverage(info, False).measure(CameraFrame(view, picture), view.pose, 0)
+            CameraCoverage(info.recall_at, False).measure(CameraFrame(view, picture), view.pose, 0)
         )
     return Detections(CONTEXT, list(cameras), lidars, shapes, coverages)

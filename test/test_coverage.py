@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from synthetic_rig import Person, Rig, changed, health, ids_of, pose, seconds, without
+from synthetic_rig import Person, Rig, changed, health, ids_of, pose, seconds, without, write_bag
 
 from vru_perception.base import polar
 from vru_perception.base.braking import stopping_distance_m
@@ -225,3 +225,12 @@ def test_a_radar_that_is_named_as_a_lidar_is_called_what_it_is(drive):
 
     lidar = health(drive(changed(Rig().messages(0.4), "lidar", as_radar))[-1], "lidar")
     assert (lidar.status, "radar's" in lidar.detail) == (SensorStatus.BAD_DATA, True)
+
+
+@pytest.mark.parametrize(("sensor", "name"), [("camera", "defocused"), ("lidar", "8 m")])
+def test_check_fails_a_rig_with_a_blinded_sensor(command, tmp_path, monkeypatch, sensor, name):
+    monkeypatch.chdir(tmp_path)
+    rig = Rig(CROWD)
+    bag = write_bag(tmp_path / "bag", with_fault(rig, rig.messages(0.5), sensor, name, start=0))
+    code, printed, _ = command("check", bag)
+    assert code == 1 and f"{sensor}, in 5 of 5 sets: It can make out people in only" in printed

@@ -9,13 +9,12 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import BadDataError
-from vru_perception.base.geometry import invert
 from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.appearance import describe
 from vru_perception.detection.camera.bands import scaled_image
 from vru_perception.detection.camera.carrying import BoxCarrier
-from vru_perception.detection.camera.coverage import CameraCoverage
+from vru_perception.detection.camera.coverage import CameraCoverages
 from vru_perception.detection.camera.finder import PeopleFinder
 from vru_perception.detection.camera.posing import PoseStep
 from vru_perception.detection.detections import (
@@ -25,8 +24,6 @@ from vru_perception.detection.detections import (
 from vru_perception.detection.lidar.survey import survey
 from vru_perception.sensors.sets import (
     CameraFrame,
-    Coverage,
-    SensorKind,
     SensorSet,
     SensorStatus,
     SetContext,
@@ -49,7 +46,7 @@ class DetectionStage:
         self._base_height_m = base_height_m
         self._ground_m: Array = _NO_GROUND
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
-        self._meters: dict[str, CameraCoverage] = {}
+        self._coverages = CameraCoverages(self.detector.info.recall_at, base_height_m)
         self._pose_step = PoseStep(settings)
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
@@ -64,7 +61,7 @@ class DetectionStage:
             self._sets_to_skip = 0
         # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
         surveyed = self._lidar_thread.submit(survey, sensor_set.scans, self._base_height_m)
-        coverages = [self._coverage_of(frame, context) for frame in frames]
+        coverages = self._coverages.measure(sensor_set)
         try:
             cameras = self._look(context, frames, {c.name for c in coverages if c.is_blinded})
         except BadDataError as error:
@@ -74,17 +71,6 @@ class DetectionStage:
         # The next set's bands follow this ground, so that the network need not wait for a scan.
         self._ground_m = np.vstack([_NO_GROUND, *(lidar.ground_m for lidar in lidars)])
         return Detections(context, cameras, lidars, shapes, lidar_coverages + coverages)
-
-    def _coverage_of(self, frame: CameraFrame, context: SetContext) -> Coverage:
-        name = frame.view.name
-        if name not in self._meters:
-            is_thermal = any(
-                s.name == name and s.kind == SensorKind.THERMAL for s in context.sensors
-            )
-            self._meters[name] = CameraCoverage(self.detector.info, is_thermal)
-        return self._meters[name].measure(
-            frame, invert(context.ego.pose) @ frame.view.pose, self._base_height_m
-        )
 
     def _look(
         self, context: SetContext, frames: list[CameraFrame], blinded: set[str]

@@ -12,7 +12,10 @@ from vru_perception.bags.reader import BagReader
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import SECOND_NS
 from vru_perception.base.ground_plane import plane_near_car
-from vru_perception.detection.lidar.ground import estimate_ground
+from vru_perception.detection.camera.coverage import CameraCoverages
+from vru_perception.detection.detections import LidarClusters
+from vru_perception.detection.lidar.survey import survey
+from vru_perception.fusion.coverage import CoverageKeeper
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
@@ -75,6 +78,9 @@ def check_bag(bag: BagReader, settings: Settings) -> Findings:
     times_ns: dict[str, list[tuple[int, int]]] = defaultdict(list)
     ego_details: Counter[str] = Counter()
     planes: list[Array] = []
+    base_height_m, keeper = settings.vehicle.base_height_m, CoverageKeeper()
+    # Whether a camera is blinded does not depend on the model.
+    cameras = CameraCoverages(np.ones_like, base_height_m)
     with tqdm(total=feed.message_count, desc="check", leave=False, disable=None) as progress:
 
         def note(topic: str) -> None:
@@ -85,11 +91,13 @@ def check_bag(bag: BagReader, settings: Settings) -> Findings:
         set_count = min(bag.topics[topic].count or np.inf for topic in names)
         every = max(1, int(min(set_count, 1e9)) // SAMPLES)
         for index, sensor_set in enumerate(feed.sets(note)):
-            findings.health.add(sensor_set.context.sensors)
+            scanned = survey(sensor_set.scans, base_height_m)
+            coverages = scanned.coverages + cameras.measure(sensor_set)
+            findings.health.add(keeper.add_to(sensor_set.context, coverages).sensors)
             if any(s.status != SensorStatus.SILENT for s in sensor_set.context.sensors):
                 ego_details[sensor_set.context.ego.detail] += 1
             if index % every == 0 or (sensor_set.scans and not planes):
-                planes += _ground_planes(sensor_set)
+                planes += _ground_planes(scanned.lidars)
             # From the middle of the bag if it can be, since a drive often starts in a garage.
             _draw(sensor_set, findings.pictures, again=index == every * SAMPLES // 2)
 
@@ -103,8 +111,8 @@ def check_bag(bag: BagReader, settings: Settings) -> Findings:
     return findings
 
 
-def _ground_planes(sensor_set: SensorSet) -> list[Array]:
-    planes = [plane_near_car(estimate_ground(scan.points_m)[1]) for scan in sensor_set.scans]
+def _ground_planes(lidars: list[LidarClusters]) -> list[Array]:
+    planes = [plane_near_car(lidar.ground_m) for lidar in lidars]
     return [plane for plane in planes if plane is not None]
 
 

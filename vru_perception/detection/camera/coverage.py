@@ -1,5 +1,7 @@
 """What a picture would have shown, from a body's size in it and the detail in that part of it."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -8,8 +10,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.far_rows import BAND_ROWS
 from vru_perception.base.geometry import invert, transform
 from vru_perception.detection.camera.multispectral import darkness
-from vru_perception.detection.runtime.model_info import ModelInfo
-from vru_perception.sensors.sets import CameraFrame, Coverage
+from vru_perception.sensors.sets import CameraFrame, Coverage, SensorKind, SensorSet
 
 # Detail is measured at a width of at most this, and lies between two strengths in grey levels:
 # under the first nobody is found, and from the second the model's recall holds. A lens that is out
@@ -30,11 +31,29 @@ JUDGED_RING, JUDGED_HEIGHT_M = int(polar.ring_places(np.array(25.0))), 0.3
 CHEST = 0.7
 
 
+class CameraCoverages:
+    """For all of a rig's cameras. `recall_at` gives the model's recall at heights in pixels."""
+
+    def __init__(self, recall_at: Callable[[Array], Array], base_height_m: float) -> None:
+        self._recall_at, self._base_height_m = recall_at, base_height_m
+        self._cameras: dict[str, CameraCoverage] = {}
+
+    def measure(self, sensor_set: SensorSet) -> list[Coverage]:
+        context, coverages = sensor_set.context, []
+        thermal = {each.name for each in context.sensors if each.kind == SensorKind.THERMAL}
+        for frame in sensor_set.frames:
+            name, mounting = frame.view.name, invert(context.ego.pose) @ frame.view.pose
+            if name not in self._cameras:
+                self._cameras[name] = CameraCoverage(self._recall_at, name in thermal)
+            coverages.append(self._cameras[name].measure(frame, mounting, self._base_height_m))
+        return coverages
+
+
 class CameraCoverage:
     """For one camera. It keeps the geometry, which changes only with the calibration."""
 
-    def __init__(self, info: ModelInfo, is_thermal: bool) -> None:
-        self._info, self._is_thermal = info, is_thermal
+    def __init__(self, recall_at: Callable[[Array], Array], is_thermal: bool) -> None:
+        self._recall_at, self._is_thermal = recall_at, is_thermal
         self._width_px, self._strengths = THERMAL_DETAIL if is_thermal else VISIBLE_DETAIL
         self._rig = np.zeros(0)
 
@@ -71,7 +90,7 @@ class CameraCoverage:
             (head_px, _), (chest_px, is_shown) = pixels_at(height_m), pixels_at(CHEST * height_m)
             sizes_px = gain * np.nan_to_num(np.hypot(*(head_px - chest_px).T)) / (1 - CHEST)
             # Recall at the largest sizes is of too few people to go by.
-            recalls = self._info.recall_at(sizes_px.clip(max=BAND_ROWS)) * is_shown
+            recalls = self._recall_at(sizes_px.clip(max=BAND_ROWS)) * is_shown
             self._recalls[body] = recalls.reshape(polar.SHAPE[1:])
         judged_px = pixels_at(JUDGED_HEIGHT_M)[0].reshape(*polar.SHAPE[1:], 2)[:, JUDGED_RING]
         self._judged = (np.nan_to_num(judged_px) / (model.width_px, model.height_px)).clip(0, 0.999)

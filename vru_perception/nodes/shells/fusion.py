@@ -11,6 +11,7 @@ from vru_perception.messages import outputs, topics
 from vru_perception.messages.stages import stage_fields
 from vru_perception.nodes.runtime.base import Outlet
 from vru_perception.nodes.runtime.stage_node import SHORT_QUEUE, StageNode
+from vru_perception.sensors.sets import SensorStatus
 
 
 class FusionNode(StageNode):
@@ -22,14 +23,25 @@ class FusionNode(StageNode):
             self, outputs.DETECTIONS_3D_TOPIC, outputs.DETECTIONS_3D_TYPE, SHORT_QUEUE
         )
         self.diagnostics.add("alignment", self._diagnose_alignment)
+        self._blinded: list[str] = []
+        self.diagnostics.add("coverage", self._diagnose_coverage)
         self.listen(topics.DETECTIONS, Detections, self._process, SHORT_QUEUE)
 
     def _process(self, detections: Detections) -> None:
         observations = self._stage.process(detections)
         self._outlet.send(stage_fields(observations))
+        sensors = observations.context.sensors
+        self._blinded = [
+            f"{s.name}: {s.detail}" for s in sensors if s.status == SensorStatus.BLINDED
+        ]
         # vision_msgs cannot say "blind", and an empty array would say "nobody there".
         if self._boxes.is_wanted and observations.context.has_data:
             self._boxes.send(outputs.detections_3d_fields(observations))
+
+    def _diagnose_coverage(self, status: Any) -> Any:
+        level = DiagnosticStatus.ERROR if self._blinded else DiagnosticStatus.OK
+        status.summary(level, " ".join(self._blinded) or "No sensor is blinded.")
+        return status
 
     def _diagnose_alignment(self, status: Any) -> Any:
         offsets_deg, faults = self._stage.alignment.offsets_deg(), self._stage.alignment.faults()
