@@ -14,18 +14,16 @@ from vru_perception.pipeline import LaterStages
 from vru_perception.sensors.sets import EgoState, SensorStatus
 from vru_perception.settings import Settings, VehicleSettings
 
-SPEED_MPS = 8.0
 
-
-def approach(thing_at, from_m=22.0, sets=14):
+def approach(thing_at, from_m=22.0, sets=14, speed_mps=8.0):
     """The road users of each set, as the car drives at whatever `thing_at(x_m, set)` gives."""
     stages, found = LaterStages(Settings()), []
     for step in range(sets):
-        driven_m = 0.1 * step * SPEED_MPS
+        driven_m = 0.1 * step * speed_mps
         scan = replace(scan_of(thing_at(from_m - driven_m, step)), stamp_ns=step * 10**8)
         detections = detections_of(scan)
         lidar = replace(detections.context.sensors[0], status=SensorStatus.OK)
-        ego = EgoState(True, "", pose(driven_m), SPEED_MPS, 0.0)
+        ego = EgoState(True, "", pose(driven_m), speed_mps, 0.0)
         context = replace(detections.context, stamp_ns=scan.stamp_ns, ego=ego, sensors=[lidar])
         found.append(stages.complete(None, replace(detections, context=context)).scene.road_users)
     return found
@@ -36,6 +34,11 @@ def test_someone_who_lies_in_the_lane_is_warned_of_in_time_as_unknown(yaw):
     # The last set leaves 8 m to the bumper, and the car needs 6.4 m.
     (user,) = approach(lambda x_m, _: put(bodies.lying, x_m, 0, yaw))[-1]
     assert (user.kind, user.warning) == (RoadUserClass.UNKNOWN, True)
+
+
+def test_what_the_car_has_stopped_for_stays_published():
+    (user,) = approach(lambda x_m, _: put(bodies.lying, x_m, 0, 1.5), 7.5, 6, speed_mps=0.0)[-1]
+    assert user.kind == RoadUserClass.UNKNOWN
 
 
 def test_someone_who_falls_keeps_their_id_their_class_and_their_warning():
@@ -49,9 +52,10 @@ def test_someone_who_falls_keeps_their_id_their_class_and_their_warning():
     [
         lambda x_m, _: put(clutter.car, x_m + 2, 0),
         lambda x_m, _: put(clutter.bin_or_cabinet, x_m, 2),
+        lambda *_: block((3.9, 4.2), (-0.2, 0.2), (0.3, 0.9)),
         lambda x_m, _: block((x_m, x_m + 1), (-4, 4), (0, 0.12)),
     ],
-    ids=["a car", "a bin at the kerb", "a speed bump"],
+    ids=["a car", "a bin at the kerb", "our own bull bar", "a speed bump"],
 )
 def test_vehicles_street_furniture_and_bumps_are_not_published(thing_at):
     assert not any(approach(thing_at))

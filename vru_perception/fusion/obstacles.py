@@ -8,17 +8,21 @@ from scipy.spatial.distance import cdist
 from vru_perception.base.arrays import Array
 from vru_perception.base.braking import stopping_distance_m
 from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.geometry import invert, transform
 from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.base.trunks import LYING_HEIGHT_M, MIN_RETURNS, body_centres
 from vru_perception.detection.detections import LidarClusters
 from vru_perception.fusion.observations import Sighting
 from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import SetContext
+from vru_perception.settings import IntentSettings, VehicleSettings
 
 # Farther on, the corridor sweeps over bollards that the driver will steer round. This leaves time
 # to confirm a track and warn before the car must brake.
 SPARE_S, SPARE_M = 0.7, 1.5
-STEP_M = 0.5
+# What the car has stopped for must not vanish.
+MIN_REACH_M = 5.0
+STEP_M, OWN_PARTS_M = 0.5, 1.0
 # From the chest of someone lying down to a tall adult.
 HEIGHTS_M = (0.24, 2.1)
 # Across, as seen from above. What is tall and wider is a vehicle; what is low and shorter, litter.
@@ -32,13 +36,25 @@ OBSTACLE_SCORE = 0.7
 SAME_SIGHTING_M = 0.8
 
 
-def with_obstacles(
-    sightings: list[Sighting], context: SetContext, lidar: LidarClusters, corridor: Corridor
-) -> list[Sighting]:
-    """All are in the base frame. One that is already a surer sighting stays as that."""
-    sightings = list(sightings)
-    for members in _in_the_way(lidar, corridor):
-        if obstacle := _as_body(members, context, lidar):
+class ObstacleFinder:
+    def __init__(self, vehicle: VehicleSettings) -> None:
+        self._vehicle = vehicle
+        self._last_m = np.empty((0, 3))
+
+    def add_to(
+        self, sightings: list[Sighting], context: SetContext, lidar: LidarClusters
+    ) -> list[Sighting]:
+        """All are in the base frame. One that is already a surer sighting stays as that."""
+        # Only its course is used, which no setting changes.
+        corridor = Corridor(context.ego, self._vehicle, IntentSettings())
+        bodies = (_as_body(members, context, lidar) for members in _in_the_way(lidar, corridor))
+        last_m = transform(invert(context.ego.pose), self._last_m)
+        obstacles = [each for each in bodies if each and not self._is_own(each.position_m, last_m)]
+        places_m = np.reshape([each.position_m for each in obstacles], (-1, 3))
+        self._last_m = transform(context.ego.pose, places_m)
+
+        sightings = list(sightings)
+        for obstacle in obstacles:
             gaps_m = [np.hypot(*(each.position_m - obstacle.position_m)[:2]) for each in sightings]
             if min(gaps_m, default=np.inf) > SAME_SIGHTING_M:
                 sightings.append(obstacle)
@@ -46,15 +62,19 @@ def with_obstacles(
                 # A box that would have started a track still says what it is.
                 is_named = known.box_px is not None and known.score >= STRONG_SCORE
                 sightings[row] = replace(known, score=OBSTACLE_SCORE, is_obstacle=not is_named)
-    return sightings
+        return sightings
+
+    def _is_own(self, place_m: Array, last_m: Array) -> bool:
+        """What is at the bumper, and was not seen coming, is part of a car longer than was set."""
+        car = self._vehicle
+        is_at_car = -car.rear_overhang_m - OWN_PARTS_M < place_m[0] < car.front_m + OWN_PARTS_M
+        return is_at_car and not (np.hypot(*(last_m - place_m)[:, :2].T) < SAME_SIGHTING_M).any()
 
 
 def _in_the_way(lidar: LidarClusters, corridor: Corridor) -> list[Array]:
     """The returns of each thing that the car's own width would meet before it could stop."""
-    if not corridor.speed_mps:
-        return []
     reach_m = stopping_distance_m(corridor.speed_mps) + abs(corridor.speed_mps) * SPARE_S + SPARE_M
-    edges_m = corridor.leading_edge_m(np.arange(0, reach_m, STEP_M))
+    edges_m = corridor.leading_edge_m(np.arange(0, max(reach_m, MIN_REACH_M), STEP_M))
     half_width_m = float(np.hypot(*(edges_m[0, 0] - edges_m[0, 1])))
     xy_m = lidar.points_m[:, :2]
     low_m, high_m = edges_m.min(axis=(0, 1)) - STEP_M, edges_m.max(axis=(0, 1)) + STEP_M

@@ -18,11 +18,10 @@ from vru_perception.fusion.coverage import CoverageKeeper
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.merging import merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
-from vru_perception.fusion.obstacles import with_obstacles
+from vru_perception.fusion.obstacles import ObstacleFinder
 from vru_perception.fusion.postures import postures_by_box
-from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import CameraView, SensorKind, SetContext
-from vru_perception.settings import IntentSettings, VehicleSettings
+from vru_perception.settings import VehicleSettings
 
 
 class CameraSightings(NamedTuple):
@@ -36,6 +35,7 @@ class CameraSightings(NamedTuple):
 class FusionStage:
     def __init__(self, vehicle: VehicleSettings) -> None:
         self._coverage, self._vehicle = CoverageKeeper(), vehicle
+        self._obstacles = ObstacleFinder(vehicle)
         self.alignment = AlignmentMonitor()
         # In the base frame. The LiDAR's last word on it outlives the LiDAR.
         self.ground_plane = np.array([0.0, 0.0, -vehicle.base_height_m])
@@ -52,9 +52,7 @@ class FusionStage:
             self.alignment.add(each.view.name, each.rays, shapes)
         claimed = [ranged for each in cameras for ranged in each.claimed]
         bodies = _merged(place_clusters(detections, lidar, shapes, claimed), cameras)
-        # Only its course is used, which no setting changes.
-        corridor = Corridor(context.ego, self._vehicle, IntentSettings())
-        return _in_odometry_frame(context, with_obstacles(bodies, context, lidar, corridor))
+        return _in_odometry_frame(context, self._obstacles.add_to(bodies, context, lidar))
 
     def _sight(self, detections: Detections) -> list[CameraSightings]:
         """Whoever seems to stand on the car is a reflection in it, or sits in it."""
