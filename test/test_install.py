@@ -20,8 +20,9 @@ from vru_perception.bags.reader import BagReader
 from vru_perception.lab.simulation.drive import simulate
 
 CORE_TESTS = (
-    "appearance assignment camera_model clouds clusters config detector facing ground images imm "
-    "intent multispectral pixels plan ranging riders second_look tracking transforms visual_tracker"
+    "appearance assignment camera_model canvas clouds clusters config detector facing ground "
+    "images imm intent multispectral obstacles pixels plan ranging riders tracking transforms "
+    "upright visual_tracker"
 )
 
 

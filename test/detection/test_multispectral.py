@@ -104,7 +104,7 @@ def figure(shape, *lefts):
     """Bright figures before a striped wall, at shares of the width."""
     image = np.full(shape, 100, np.uint8)
     height, width = shape[:2]
-    image[: height // 2, np.arange(width) % 16 < 8] = 140
+    image[: 2 * height // 3, np.arange(width) % 16 < 8] = 140
     for left in lefts:
         image[height // 4 : height // 2, int(left * width) : int((left + 0.05) * width)] = 255
     return image

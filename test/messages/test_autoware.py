@@ -116,10 +116,10 @@ def test_a_standing_cyclist_is_turned_by_their_facing_or_else_is_round():
     assert {round(yaw(p), 5) for p in known["kinematics"]["predicted_paths"][0]["path"]} == {1}
 
 
-def test_someone_of_no_class_is_a_pedestrian():
+def test_an_obstacle_of_no_class_is_unknown_to_autoware_too():
     objects = array_of(road_user(1, (9, 2)))
     objects.objects[0].classification = 0
-    assert convert(objects)["objects"][0]["classification"][0]["label"] == 7
+    assert convert(objects)["objects"][0]["classification"][0]["label"] == 0
 
 
 def test_only_a_road_that_was_seen_is_sent_as_empty():
