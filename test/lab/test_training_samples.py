@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from vru_perception.lab.datasets.labels import (
     LabelledImage,
     Labels,
 )
-from vru_perception.lab.training.detector.assignment import CELLS_PER_PERSON, assign
+from vru_perception.lab.training.detector.assignment import CELLS_PER_PERSON, assign, stacked
 from vru_perception.lab.training.detector.images import Picture, read_image
 from vru_perception.lab.training.detector.mosaics import MOSAIC_PX, Mosaics
 from vru_perception.lab.training.detector.pasting import Cutout, paste
@@ -37,7 +39,14 @@ def bright_box(pixels):
 
 
 def targets_of(*rows):
-    return assign(Labels.of(list(rows)), CENTRES_PX, GUESSES_PX, np.full(len(CENTRES_PX), 0.01))
+    """Beside an image with more labels, which must change nothing."""
+    xyxy, kinds = stacked([Labels.of(list(rows)), Labels.of([(PEDESTRIAN, [9, 9, 99, 200])] * 3)])
+    guesses, scores = np.stack([GUESSES_PX] * 2), np.full((2, len(CENTRES_PX)), 0.01)
+    wanted, is_scored, owners = assign(np, xyxy, kinds, CENTRES_PX, guesses, scores)
+    cells = np.flatnonzero(wanted[0])
+    return SimpleNamespace(
+        scores=wanted[0], is_scored=is_scored[0], cells=cells, kinds=kinds[0, owners[0, cells]]
+    )
 
 
 def test_boxes_follow_the_pixels_through_any_cut():
@@ -88,7 +97,6 @@ def test_every_person_gets_cells_and_the_best_one_learns_its_overlap():
         assert (targets.kinds == CYCLIST).all()
         best_iou = pairwise_iou(box[None], GUESSES_PX).max()
         assert targets.scores.max() == pytest.approx(best_iou, rel=1e-3)
-        assert np.flatnonzero(targets.scores).tolist() == targets.cells.tolist()
 
 
 def test_a_cell_between_two_people_learns_the_one_that_it_fits():

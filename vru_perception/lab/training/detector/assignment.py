@@ -1,12 +1,16 @@
-"""Decides which cells of the output learn which person (task-aligned: Feng et al. 2021)."""
+"""Decides which cells of the output learn which person (task-aligned: Feng et al. 2021).
 
-from dataclasses import dataclass
+It takes the arrays of NumPy or of PyTorch, so that a batch on a GPU never leaves it.
+"""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.detection.boxes import pairwise_iou, sizes
-from vru_perception.lab.datasets.labels import IGNORED, PARTIAL, Labels
+from vru_perception.lab.datasets.labels import CYCLIST, IGNORED, LOOKALIKE, PARTIAL, Labels
 
 CELLS_PER_PERSON = 8
 # Overlap counts for far more than score, which is noise early in training.
@@ -15,52 +19,66 @@ SCORE_POWER, IOU_POWER = 0.5, 4.0
 MIN_REACH_PX = 8.0
 # A guess that overlaps an ignored box this much may be right.
 IGNORED_IOU = 0.4
+TINY = 1e-30
 
 
-@dataclass(frozen=True)
-class Targets:
-    # For every cell: the score to learn, and whether to learn one.
-    scores: Array
-    is_scored: Array
-    # For the cells that were given a person.
-    cells: Array
-    xyxy_px: Array
-    kinds: Array
+class Targets(NamedTuple):
+    """By image and cell."""
+
+    scores: Any
+    is_scored: Any
+    # The row of the cell's person in the labels. It means nothing where the score is 0.
+    owners: Any
 
 
-def assign(labels: Labels, centres_px: Array, guessed_xyxy_px: Array, scores: Array) -> Targets:
-    """`centres_px`, and the network's boxes and scores, have a row for each cell."""
-    people, kinds = labels.xyxy[labels.is_person], labels.kinds[labels.is_person]
-    ignored = labels.xyxy[labels.kinds == IGNORED]
-    is_scored = ~_reaches(ignored, centres_px, 0).any(axis=0)
-    excused = labels.xyxy[(labels.kinds == IGNORED) | (labels.kinds == PARTIAL)]
-    is_scored &= ~(pairwise_iou(excused, guessed_xyxy_px) > IGNORED_IOU).any(axis=0)
-    target_scores = np.zeros(len(centres_px), np.float32)
-    if not len(people):
-        return Targets(target_scores, is_scored, np.empty(0, np.intp), people, kinds)
+def stacked(labels: Sequence[Labels]) -> tuple[Array, Array]:
+    """Boxes and kinds by image and row, padded with background."""
+    shape = len(labels), max(1, *(len(each.kinds) for each in labels))
+    xyxy, kinds = np.zeros((*shape, 4), np.float32), np.full(shape, LOOKALIKE, np.uint8)
+    for image, each in enumerate(labels):
+        xyxy[image, : len(each.kinds)], kinds[image, : len(each.kinds)] = each.xyxy, each.kinds
+    return xyxy, kinds
 
-    near = np.flatnonzero(_reaches(people, centres_px, MIN_REACH_PX).any(axis=0))
-    iou = pairwise_iou(people, guessed_xyxy_px[near])
-    iou *= _reaches(people, centres_px[near], MIN_REACH_PX)
-    merit = scores[near] ** SCORE_POWER * iou**IOU_POWER
-    last_place = np.sort(merit, axis=1)[:, -CELLS_PER_PERSON:][:, :1]
-    chosen = (merit >= last_place) & (merit > 0)
+
+def assign(
+    library: ModuleType, xyxy_px: Any, kinds: Any, centres_px: Any, guessed_px: Any, scores: Any
+) -> Targets:
+    """The labels are `stacked`. The network's boxes and scores go by image and cell."""
+    # From here on, everything goes by image, label and cell.
+    labelled, guessed, kinds = xyxy_px[:, :, None], guessed_px[:, None], kinds[..., None]
+    iou = _iou(library, labelled, guessed)
+    is_excused = (kinds == IGNORED) & _reaches(labelled, centres_px, 0)
+    is_excused |= ((kinds == IGNORED) | (kinds == PARTIAL)) & (iou > IGNORED_IOU)
+
+    iou *= (kinds <= CYCLIST) & _reaches(labelled, centres_px, MIN_REACH_PX)
+    merit = scores[:, None] ** SCORE_POWER * iou**IOU_POWER
+    left = merit
+    for _ in range(CELLS_PER_PERSON):
+        left = left * (left < library.amax(left, axis=2, keepdims=True))
+    iou *= left < merit
     # A cell that several people want goes to the one that it fits best.
-    owners = (iou * chosen).argmax(axis=0)
-    chosen &= owners == np.arange(len(people))[:, None]
+    iou *= iou == library.amax(iou, axis=1, keepdims=True)
 
     # Each person's best cell learns its overlap as its score, and the others less in proportion.
-    merit *= chosen
-    best_merit = merit.max(axis=1, keepdims=True).clip(min=np.finfo(np.float32).tiny)
-    graded = merit / best_merit * (iou * chosen).max(axis=1, keepdims=True)
-    taken = chosen.any(axis=0)
-    cells, owners = near[taken], owners[taken]
-    target_scores[cells] = graded.max(axis=0)[taken]
-    is_scored[cells] = True
-    return Targets(target_scores, is_scored, cells, people[owners], kinds[owners])
+    merit *= iou > 0
+    best_merit = library.amax(merit, axis=2, keepdims=True).clip(min=TINY)
+    wanted = library.amax(merit / best_merit * library.amax(iou, axis=2, keepdims=True), axis=1)
+    return Targets(wanted, (wanted > 0) | ~is_excused.any(axis=1), iou.argmax(axis=1))
 
 
-def _reaches(xyxy: Array, centres_px: Array, min_reach_px: float) -> Array:
-    middle, reach = (xyxy[:, :2] + xyxy[:, 2:]) / 2, (sizes(xyxy) / 2).clip(min=min_reach_px)
-    across = np.abs(centres_px[:, 0] - middle[:, :1]) <= reach[:, :1]
-    return across & (np.abs(centres_px[:, 1] - middle[:, 1:]) <= reach[:, 1:])
+def _iou(library: ModuleType, first: Any, second: Any) -> Any:
+    width, height = (
+        library.minimum(first[..., axis + 2], second[..., axis + 2])
+        - library.maximum(first[..., axis], second[..., axis])
+        for axis in (0, 1)
+    )
+    shared = width.clip(min=0) * height.clip(min=0)
+    areas = sum((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (first, second))
+    return shared / (areas - shared).clip(min=TINY)
+
+
+def _reaches(xyxy: Any, centres_px: Any, min_reach_px: float) -> Any:
+    middle = (xyxy[..., :2] + xyxy[..., 2:]) / 2
+    reach = (xyxy[..., 2:] - middle).clip(min=min_reach_px)
+    across, down = (abs(centres_px[:, i] - middle[..., i]) <= reach[..., i] for i in (0, 1))
+    return across & down

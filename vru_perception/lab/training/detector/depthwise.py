@@ -12,7 +12,7 @@ from torch.nn.functional import conv2d
 
 
 class FixedDepthwise(nn.Conv2d):
-    """Its kernel stays as it was loaded. The normalisation after it still learns."""
+    """Its kernel stays as loaded, unless a GPU trains it. The normalisation after it learns."""
 
     def __init__(self, channels: int, kernel: int, stride: int) -> None:
         super().__init__(
@@ -21,7 +21,7 @@ class FixedDepthwise(nn.Conv2d):
         self.requires_grad_(False)
 
     def forward(self, features: Tensor) -> Tensor:
-        if not (features.requires_grad and self.training):
+        if self.weight.requires_grad or not (features.requires_grad and self.training):
             return super().forward(features)
         return _Convolve.apply(features, self.weight.to(features.dtype), self.stride[0])
 

@@ -1,6 +1,9 @@
 """Decodes labelled images as the detector will see them."""
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -49,23 +52,25 @@ def read_image(path: Path, is_thermal: bool) -> Array:
 class PictureCache:
     """Pictures in their stored shape, with their shadows lifted as the detector lifts them.
 
-    It keeps the first that fit. With random access, evicting them would gain nothing.
+    It is filled before the loaders' processes start, so that they all share one copy.
     """
 
-    def __init__(self, max_bytes: float) -> None:
-        self._free_bytes = max_bytes
-        self._pictures: dict[Path, Picture] = {}
+    def __init__(self) -> None:
+        self._pixels: dict[Path, Array] = {}
+
+    def fill(self, images: Iterable[LabelledImage], max_bytes: float, threads: int) -> None:
+        """Keeps the first that fit. With random access, evicting them would gain nothing."""
+        waiting = iter(images)
+        with ThreadPoolExecutor(threads) as pool:
+            while max_bytes > 0 and (some := list(islice(waiting, 4 * threads))):
+                for image, pixels in zip(some, pool.map(_lifted, some), strict=True):
+                    self._pixels[image.path] = pixels
+                    max_bytes -= pixels.nbytes
 
     def __getitem__(self, image: LabelledImage) -> Picture:
-        picture = self.once(image)
-        if image.path not in self._pictures and picture.pixels.nbytes <= self._free_bytes:
-            self._free_bytes -= picture.pixels.nbytes
-            self._pictures[image.path] = picture
-        return picture
+        pixels = self._pixels[image.path] if image.path in self._pixels else _lifted(image)
+        return Picture(pixels, image.labels.to_pixels(pixels.shape[1], pixels.shape[0]))
 
-    def once(self, image: LabelledImage) -> Picture:
-        """For a picture that is not worth keeping."""
-        if image.path in self._pictures:
-            return self._pictures[image.path]
-        stored = decode_as_stored(image)
-        return Picture(lift_shadows(stored.pixels), stored.labels)
+
+def _lifted(image: LabelledImage) -> Array:
+    return lift_shadows(decode_as_stored(image).pixels)

@@ -28,7 +28,6 @@ from vru_perception.lab.training.detector.tiles import cut_tile
 
 # Width and height. The canvas shows nearer people at a smaller scale, so none needs more.
 MOSAIC_PX = (384, 256)
-CACHE_BYTES = 10e9
 # Smaller people show little but their outline.
 CLEAR_HEIGHT_PX = 32
 # Most sets show few riders, and some few walkers.
@@ -40,9 +39,10 @@ NEW_BACKGROUND_SHARE, RECENT_BACKGROUNDS = 0.35, 32
 
 
 class Mosaics:
-    def __init__(self, sets: Sequence[ImageSet], random: Generator) -> None:
-        self._sets, self._random = sets, random
-        self._cache = PictureCache(CACHE_BYTES)
+    def __init__(
+        self, sets: Sequence[ImageSet], random: Generator, cache: PictureCache | None = None
+    ) -> None:
+        self._sets, self._random, self._cache = sets, random, cache or PictureCache()
         self._recent: dict[tuple[int, bool], deque[tuple[LabelledImage, Picture]]] = defaultdict(
             lambda: deque(maxlen=RECENT_BACKGROUNDS)
         )
@@ -54,6 +54,9 @@ class Mosaics:
         sources = sets if any(each.paste_share for each in sets) else []
         outlined = [image for each in sources for image in each.training if image.labels.outlines]
         self._cutouts = [cutout for image in outlined for cutout in cutouts_of(decode(image))]
+
+    def reseed(self, random: Generator) -> None:
+        self._random = random
 
     def draw(self) -> Picture:
         placed = [(left, top, self._tile(size)) for left, top, size in self._layout(*MOSAIC_PX)]
@@ -92,7 +95,7 @@ class Mosaics:
             if not recent or random.random() < NEW_BACKGROUND_SHARE:
                 row = self._pick(counts) if is_aimed else random.integers(len(weights))
                 image = image_set.training[row]
-                recent.append((image, self._cache.once(image)))
+                recent.append((image, self._cache[image]))
             image, picture = recent[random.integers(len(recent))]
             lookalikes = np.flatnonzero(picture.labels.kinds == LOOKALIKE)
             subject = int(random.choice(lookalikes)) if is_aimed else None

@@ -116,7 +116,7 @@ class Network(nn.Module):
             above = self.refiners[f"stride_{stride}"](self.blends[level](features))
             features = self.heads[level](above)
             # Boxes need more than the three digits of bfloat16.
-            with torch.autocast("cpu", enabled=False):
+            with torch.autocast(features.device.type, enabled=False):
                 guesses.append(_decoded(self.outputs[level](features.float()), stride))
         xyxy, person, riding, centres = zip(*guesses, strict=True)
         return Guesses(
@@ -134,7 +134,7 @@ def _output_layer() -> nn.Conv2d:
 
 def _decoded(output: Tensor, stride_px: int) -> Guesses:
     rows, columns = torch.meshgrid(
-        torch.arange(output.shape[2]), torch.arange(output.shape[3]), indexing="ij"
+        *(torch.arange(size, device=output.device) for size in output.shape[2:]), indexing="ij"
     )
     centres = (torch.stack([columns, rows], dim=-1).reshape(-1, 2).float() + 0.5) * stride_px
     cells = output.permute(0, 2, 3, 1).flatten(1, 2)

@@ -9,6 +9,7 @@ from vru_perception.detection.detector import Detector
 from vru_perception.lab.datasets.image_set import ImageSet
 from vru_perception.lab.training.detector import relabelling, validation
 from vru_perception.lab.training.detector.comparison import Scores
+from vru_perception.lab.training.detector.hardware import CORES
 from vru_perception.lab.training.detector.loop import Training
 from vru_perception.lab.training.detector.mosaics import Mosaics
 from vru_perception.lab.training.detector.network import Network
@@ -21,7 +22,7 @@ from vru_perception.lab.training.detector.weights import save_weights
 # Parts of the time, after each of which the network is run on whole images to find its mistakes.
 MINING_AT = (0.03, 0.28, 0.6)
 # For each search, shared among the sets: a few minutes' work at most.
-MINED_IMAGES = 4000
+MINED_IMAGES = max(4000, 500 * CORES)
 QUANTISATION_EXAMPLES = 32
 
 
@@ -82,7 +83,7 @@ def score(model: Path, sets: Sequence[ImageSet], held_out: HeldOut) -> Scores:
 def _with_mistakes(
     network: Network, sets: Sequence[ImageSet], search: int, outputs: Outputs
 ) -> list[ImageSet]:
-    detector, random = _draft(network, outputs), np.random.default_rng(search)
+    detector, random = _draft(network, outputs, threads=1), np.random.default_rng(search)
     all_shares = sum(each.share for each in sets)
     changed = []
     for number, each in enumerate(sets):
@@ -101,8 +102,8 @@ def _with_mistakes(
     return changed
 
 
-def _draft(network: Network, outputs: Outputs) -> Detector:
+def _draft(network: Network, outputs: Outputs, threads: int = 0) -> Detector:
     """The network as the car would run it, but with its scores not yet calibrated."""
     path = outputs.work / "draft.onnx"
     export_float(network, validation.Calibration(), path)
-    return Detector(path, "cpu")
+    return Detector(path, "cpu", threads)

@@ -1,6 +1,8 @@
 """Finds the network's own mistakes on whole training images, so that it can learn from them."""
 
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -39,16 +41,20 @@ def mark_mistakes(
 ) -> ImageSet:
     """Searches the training images in `rows`, unless the file `cache` holds what was found."""
     images = list(image_set.training)
+
+    def search(row: int) -> Array:
+        picture = decode(images[row])
+        found = detect(picture.pixels)
+        # In the units of the image's labels.
+        is_in_pixels = images[row].labels.in_pixels
+        unit_px = images[row].stretch if is_in_pixels else picture.pixels.shape[1::-1]
+        xyxy = found.xyxy_px / (unit_px * 2)
+        return np.column_stack([np.full(len(found), row), xyxy, found.scores])
+
     if not cache.exists():
-        tables = [np.empty((0, 6))]
-        for row in tqdm(rows, cache.stem, leave=False, disable=None):
-            picture = decode(images[row])
-            found = detect(picture.pixels)
-            # In the units of the image's labels.
-            is_in_pixels = images[row].labels.in_pixels
-            unit_px = images[row].stretch if is_in_pixels else picture.pixels.shape[1::-1]
-            xyxy = found.xyxy_px / (unit_px * 2)
-            tables.append(np.column_stack([np.full(len(found), row), xyxy, found.scores]))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            searched = tqdm(pool.map(search, rows), cache.stem, len(rows), False, disable=None)
+            tables = [np.empty((0, 6)), *searched]
         np.save(saved := BytesIO(), np.vstack(tables))
         write_whole(cache, saved.getvalue())
     table = np.load(cache)
