@@ -10,6 +10,7 @@ from vru_perception.base.files import claim_outputs
 from vru_perception.base.paths import user_path
 from vru_perception.cli.table import format_table
 from vru_perception.detection.lidar.classifier import KITTI_STREET_ODDS
+from vru_perception.lab.datasets.astyx import read_empty_streets
 from vru_perception.lab.evaluation.kitti_object import read_frames
 
 THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
@@ -17,6 +18,9 @@ THRESHOLDS = (0.2, 0.4, 0.6, 0.8)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=user_path, help="labelled scans in KITTI's object layout")
+    parser.add_argument(
+        "--astyx", type=user_path, metavar="FOLDER", help="Astyx HiRes2019, for 16-beam clutter"
+    )
     parser.add_argument("--out", required=True, type=user_path, metavar="FILE.npz")
     parser.add_argument(
         "--street-odds",
@@ -41,8 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.force:
         claim_outputs([arguments.out], force=False)
     frames = list(read_frames(arguments.data))
+    streets = list(read_empty_streets(arguments.astyx)) if arguments.astyx else []
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    examples = fitting.make_examples(frames, np.random.default_rng(0))
+    examples = fitting.make_examples(frames, streets, np.random.default_rng(0))
     examples = fitting.without_unlabelled_people(examples)
     classifier = fitting.fit(examples, arguments.street_odds)
     claim_outputs([arguments.out], force=arguments.force)

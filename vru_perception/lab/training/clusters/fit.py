@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -26,28 +27,41 @@ from vru_perception.detection.lidar.features import (
 )
 from vru_perception.detection.lidar.peaks import find_peaks
 from vru_perception.detection.lidar.shapes import find_shapes
+from vru_perception.lab.datasets import astyx
 from vru_perception.lab.evaluation.kitti_object import LabelledScan
 from vru_perception.lab.training.clusters import scenes
+from vru_perception.lab.training.clusters.props import Props
 from vru_perception.lab.training.clusters.scenes import Scene
+from vru_perception.sensors.sets import LidarScan
 
 FOLDS = 4
-SIMULATED = -1
-SIMULATED_SQUARES = 220
-COPIES_OF_A_FRAME = 30
+# In place of a fold: simulated scenes, and real ones in which people may have no label.
+SIMULATED, UNLABELLED = -1, -2
+SIMULATED_SQUARES = 400
+COPIES_OF_A_FRAME, SECTORS_OF_A_FRAME, SECTORS_OF_A_STREET = 30, 20, 2
+# The middles of the sectors that lie wholly outside the camera's view.
+OUT_OF_VIEW_RAD = np.radians(95), np.radians(265)
+# With fewer, a sector was cut from the scan or shows no ground to put people on.
+MIN_SECTOR_RETURNS = 1000
 # Pairs of every n-th ring and every n-th step in azimuth.
 THINNINGS = [(1, 1), (1, 1), (1, 1), (1, 1.5), (1.5, 1.5), (2, 1), (2, 2), (3, 2), (4, 1)]
-HIDDEN_UNITS = (64, 24)
+MEMBERS, HIDDEN_UNITS = 3, (64, 24)
 # Pairs of epochs and learning rate.
-SCHEDULE = [(12, 3e-3), (8, 5e-4), (2, 5e-5)]
+SCHEDULE = [(6, 3e-3), (3, 5e-4), (1, 5e-5)]
 WEIGHT_DECAY = 0.07
 # The scenes hold more people than a street does: most of all far ones, half-hidden ones and ones
 # with few returns, which scraps of foliage resemble.
 PERSON_WEIGHT_AT_M = {15: 0.7, 25: 0.35, 35: 0.18, 50: 0.06}
 PERSON_WEIGHT_AT_HIDDEN_SHARE = {0.3: 1.0, 0.55: 0.25}
 PERSON_WEIGHT_AT_RETURNS = {4: 0.2, 16: 1.0}
+# Those weights and the decay leave the networks timid. This is the least factor on the odds with
+# which release 0.1.0's recall is kept on the development rigs.
+PERSON_ODDS = 2.25
 FOUND_WITHIN_M = 0.5
 # What is taller than this and has a person's shape is likely to be one, with or without a label.
 ADULT_M, SURELY_A_PERSON = 1.45, 0.9
+# Where nobody was asked to label, less is enough for doubt.
+LIKELY_A_PERSON = 0.7
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,14 @@ class Examples:
         return Examples(self.features[rows], self.classes[rows], self.folds[rows])
 
 
-def make_examples(frames: list[LabelledScan], rng: np.random.Generator) -> Examples:
-    total = scenes.VIEWS_OF_A_SQUARE * SIMULATED_SQUARES + COPIES_OF_A_FRAME * len(frames)
+def make_examples(
+    frames: list[LabelledScan], streets: list[LidarScan], rng: np.random.Generator
+) -> Examples:
+    """`streets` are Astyx's."""
+    total = scenes.VIEWS_OF_A_SQUARE * SIMULATED_SQUARES + SECTORS_OF_A_STREET * len(streets)
+    total += (COPIES_OF_A_FRAME + SECTORS_OF_A_FRAME) * len(frames)
     parts = []
-    for scene, frame, fold in tqdm(_scenes(frames, rng), "Scanning", total, disable=None):
+    for scene, frame, fold in tqdm(_scenes(frames, streets, rng), "Scanning", total, disable=None):
         scan = scenes.cropped(scene.scan, *rng.uniform(0.5, 0.85, 2) * [-1, 1])
         features, classes = _examples_of(replace(scene, scan=scan), frame)
         parts.append((features, classes, np.full(len(classes), fold)))
@@ -71,19 +89,36 @@ def make_examples(frames: list[LabelledScan], rng: np.random.Generator) -> Examp
 
 
 def without_unlabelled_people(examples: Examples) -> Examples:
-    """KITTI leaves some people unlabelled. Simulated scans alone teach enough to find them."""
+    """Real scans hold unlabelled people. Simulated scans alone teach enough to find them."""
     simulated = examples.folds == SIMULATED
-    judge = fit(examples[simulated])
+    judge = ClusterClassifier(_fit_layers(examples[simulated], 0), KITTI_STREET_ODDS)
     likeness = 1 - judge.probabilities(examples.features)[:, RoadUserClass.UNKNOWN]
-    doubtful = (likeness > SURELY_A_PERSON) & (examples.features[:, HEIGHT_FEATURE] > ADULT_M)
+    limits = np.where(examples.folds == UNLABELLED, LIKELY_A_PERSON, SURELY_A_PERSON)
+    doubtful = (likeness > limits) & (examples.features[:, HEIGHT_FEATURE] > ADULT_M)
     return examples[simulated | (examples.classes != RoadUserClass.UNKNOWN) | ~doubtful]
 
 
 def fit(examples: Examples, street_odds: float = KITTI_STREET_ODDS) -> ClusterClassifier:
+    """Networks from different seeds disagree on shapes unlike any they learnt from.
+
+    So several are laid side by side as one network, which takes the mean of their log odds.
+    """
+    first, *middle, last = zip(*(_fit_layers(examples, s) for s in range(MEMBERS)), strict=True)
+    layers = [np.hstack(first)]
+    for each in middle:
+        biases = np.hstack([layer[-1] for layer in each])
+        layers.append(np.vstack([block_diag(*(layer[:-1] for layer in each)), biases]))
+    biases = np.sum([layer[-1] for layer in last], axis=0)
+    layers.append(np.vstack([*(layer[:-1] for layer in last), biases]) / MEMBERS)
+    layers[-1][-1, RoadUserClass.UNKNOWN] -= np.log(PERSON_ODDS)
+    return ClusterClassifier(layers, street_odds)
+
+
+def _fit_layers(examples: Examples, seed: int) -> list[Array]:
     features, classes = examples.features, examples.classes
     mean, scale = features.mean(axis=0), features.std(axis=0) + 0.05
     network = MLPClassifier(
-        HIDDEN_UNITS, alpha=WEIGHT_DECAY, batch_size=256, warm_start=True, random_state=0
+        HIDDEN_UNITS, alpha=WEIGHT_DECAY, batch_size=256, warm_start=True, random_state=seed
     )
     weights = np.where(classes == RoadUserClass.UNKNOWN, 1, _person_weights(features))
     with warnings.catch_warnings():
@@ -94,7 +129,7 @@ def fit(examples: Examples, street_odds: float = KITTI_STREET_ODDS) -> ClusterCl
     layers = [np.vstack(pair) for pair in zip(network.coefs_, network.intercepts_, strict=True)]
     layers[0][:-1] /= scale[:, None]
     layers[0][-1] -= mean @ layers[0][:-1]
-    return ClusterClassifier(layers, street_odds)
+    return layers
 
 
 def held_out_scores(
@@ -124,9 +159,9 @@ def _person_weights(features: Array) -> Array:
 
 
 def _scenes(
-    frames: list[LabelledScan], rng: np.random.Generator
+    frames: list[LabelledScan], streets: list[LidarScan], rng: np.random.Generator
 ) -> Iterator[tuple[Scene, LabelledScan | None, int]]:
-    props = scenes.Props(rng)
+    props = Props(rng)
     for _ in range(SIMULATED_SQUARES):
         yield from ((scene, None, SIMULATED) for scene in scenes.simulated_scenes(props, rng))
     people = [
@@ -140,9 +175,24 @@ def _scenes(
                 scene = scenes.with_real_people(original, people[fold], rng)
             else:
                 scene = scenes.with_simulated_things(original, props, rng)
-            every_ring, every_step = rng.choice(THINNINGS)
-            scan = scenes.thinned(scene.scan, every_ring, every_step, rng.random())
-            yield scenes.resized(replace(scene, scan=scan), rng.uniform(0.88, 1.12)), frame, fold
+            yield _as_by_another_lidar(scene, rng), frame, fold
+        for azimuth_rad in rng.uniform(*OUT_OF_VIEW_RAD, size=SECTORS_OF_A_FRAME):
+            scene = scenes.unlabelled_scene(frame.scan, azimuth_rad)
+            if len(scene.scan.points_m) > MIN_SECTOR_RETURNS:
+                scene = scenes.with_simulated_things(scene, props, rng)
+                yield _as_by_another_lidar(scene, rng), None, UNLABELLED
+    for scan in streets:
+        for azimuth_rad in rng.uniform(0, 2 * np.pi, SECTORS_OF_A_STREET):
+            scene = scenes.unlabelled_scene(scan, azimuth_rad)
+            if len(scene.scan.points_m) > MIN_SECTOR_RETURNS:
+                beams = scenes.unanswered_beams(scene.scan, astyx.BEAMS_RAD, astyx.STEP_RAD)
+                yield scenes.with_simulated_things(scene, props, rng, beams), None, UNLABELLED
+
+
+def _as_by_another_lidar(scene: Scene, rng: np.random.Generator) -> Scene:
+    every_ring, every_step = rng.choice(THINNINGS)
+    scan = scenes.thinned(scene.scan, every_ring, every_step, rng.random())
+    return scenes.resized(replace(scene, scan=scan), rng.uniform(0.88, 1.12))
 
 
 def _examples_of(scene: Scene, frame: LabelledScan | None) -> tuple[Array, Array]:

@@ -1,45 +1,25 @@
 """Labelled scans for the cluster classifier: simulated, real, and real with things put in."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.geometry import rotation_2d, transform
-from vru_perception.detection.lidar.clusters import one_per_voxel
 from vru_perception.detection.lidar.ground import estimate_ground
 from vru_perception.lab.evaluation.kitti_object import LabelledScan
 from vru_perception.lab.simulation import bodies
-from vru_perception.lab.simulation.clutter import CLUTTER
 from vru_perception.lab.simulation.meshes import Mesh, box, join, placement
 from vru_perception.lab.simulation.raycast import IndexedMesh
-from vru_perception.lab.simulation.scans import beam_directions, ranges_to
+from vru_perception.lab.training.clusters import scanners
+from vru_perception.lab.training.clusters.props import LYING_REACH_M, Props, Thing
+from vru_perception.lab.training.clusters.scanners import MAX_RANGE_M, SECTOR_RAD
 from vru_perception.sensors.sets import LidarScan
 
-STOCK_COUNT = 500
 VIEWS_OF_A_SQUARE = 4
-SECTOR_RAD = np.radians(48)
-# Beams, and the lowest and highest of them in degrees, of common kinds of LiDAR.
-BEAM_PATTERNS = [
-    (16, -15, 15),
-    (16, -22, 6),
-    (32, -30, 10),
-    (32, -22, 6),
-    (40, -16, 7),
-    (64, -24.8, 2),
-    (64, -20, 6),
-    (64, -22.5, 22.5),
-    (128, -22.5, 22.5),
-    (128, -20, 6),
-]
 KITTI_RING_RAD, KITTI_STEP_RAD = np.radians(0.42), np.radians(0.18)
-# Longer than any bicycle's.
-LYING_REACH_M = 0.95
 # From the axis of a body to whatever it stands beside.
 ELBOW_ROOM_M = 0.42
 
@@ -58,37 +38,6 @@ class Scene:
         return self.reaches_m >= LYING_REACH_M
 
 
-@dataclass(frozen=True)
-class Thing:
-    mesh: Mesh
-    kind: RoadUserClass = RoadUserClass.UNKNOWN
-    reach_m: float = 0.0
-
-    @cached_property
-    def outline_m(self) -> Array:
-        """Points on its surface, up to head height, a hand's breadth apart as seen from above."""
-        triangles = trimesh.triangles.to_kwargs(self.mesh.corners_m)
-        surface = trimesh.Trimesh(**triangles, process=False)
-        points_m = trimesh.sample.sample_surface(surface, 600, seed=0)[0]
-        points_m = points_m[points_m[:, 2] < 2.1] * (1, 1, 0)
-        return points_m[one_per_voxel(points_m, 0.15)]
-
-
-class Props:
-    """Meshes are dear to make, so scenes draw on one stock."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.people, self.clutter = [], []
-        for make in rng.choice(
-            np.array(list(bodies.BODIES)), STOCK_COUNT, p=[*bodies.BODIES.values()]
-        ):
-            kind = RoadUserClass.CYCLIST if make is bodies.rider else RoadUserClass.PEDESTRIAN
-            reach_m = {bodies.lying: LYING_REACH_M, bodies.rider: 0.55}.get(make, 0.35)
-            self.people.append(Thing(make(rng), kind, reach_m))
-        for make in rng.choice(np.array(list(CLUTTER)), 2 * STOCK_COUNT, p=[*CLUTTER.values()]):
-            self.clutter.append(Thing(make(rng)))
-
-
 def simulated_scenes(props: Props, rng: np.random.Generator) -> list[Scene]:
     """One random square, scanned by several kinds of LiDAR."""
     things, poses = _arrange(props, rng, people=14, clutter=45, ground_m=np.zeros((1, 3)))
@@ -96,18 +45,8 @@ def simulated_scenes(props: Props, rng: np.random.Generator) -> list[Scene]:
     for y_m in rng.uniform(-12, 12, 2):
         ground.append(box((-99, 99), (y_m, y_m + 0.5), (0, rng.uniform(0.08, 0.22)), bodies.PLAIN))
     world = IndexedMesh(join([*ground, *_placed(things, poses)]))
-    scenes = []
-    for beams, low_deg, high_deg in rng.choice(BEAM_PATTERNS, VIEWS_OF_A_SQUARE, replace=False):
-        origin_m = np.array([*rng.uniform(-1, 1, 2), rng.uniform(1.3, 2.3)])
-        directions = beam_directions(
-            np.arange(-SECTOR_RAD, SECTOR_RAD, np.radians(rng.uniform(0.17, 0.4))),
-            np.radians(np.linspace(low_deg, high_deg, int(beams)) + rng.uniform(-1, 1)),
-        )
-        ranges_m = _measured(ranges_to(world, origin_m, directions), rng)
-        points_m = directions[ranges_m < 60] * ranges_m[ranges_m < 60, None] + origin_m
-        scan = LidarScan("lidar", 0, points_m.astype(np.float32), origin_m)
-        scenes.append(Scene(scan, *_labels(things, poses)))
-    return scenes
+    labels = _labels(things, poses)
+    return [Scene(scanners.random_scan(world, rng), *labels) for _ in range(VIEWS_OF_A_SQUARE)]
 
 
 def real_scene(frame: LabelledScan) -> Scene:
@@ -116,16 +55,44 @@ def real_scene(frame: LabelledScan) -> Scene:
     return Scene(scan, frame.classes, frame.centres_m[:, :2], 0.15 + frame.sizes_m[:, 0] / 3)
 
 
-def with_simulated_things(scene: Scene, props: Props, rng: np.random.Generator) -> Scene:
+def unlabelled_scene(scan: LidarScan, azimuth_rad: float) -> Scene:
+    """The sector round that azimuth, turned to lie ahead."""
+    points_m = scan.points_m - scan.origin_m
+    points_m[:, :2] = points_m[:, :2] @ rotation_2d(azimuth_rad)
+    points_m = points_m[np.hypot(points_m[:, 0], points_m[:, 1]) < MAX_RANGE_M] + scan.origin_m
+    scan = cropped(replace(scan, points_m=points_m.astype(np.float32)), -SECTOR_RAD, SECTOR_RAD)
+    return Scene(scan, *_labels([], []))
+
+
+def unanswered_beams(scan: LidarScan, elevations_rad: Array, step_rad: float) -> Array:
+    """The directions of those that went to the sky or out of range, and might meet a head."""
+    x_m, y_m, z_m = (scan.points_m - scan.origin_m).T
+    rings = np.abs(np.arctan2(z_m, np.hypot(x_m, y_m)) - elevations_rad[:, None]).argmin(axis=0)
+    answered = np.zeros((len(elevations_rad), int(2 * SECTOR_RAD / step_rad) + 1), bool)
+    answered[rings, ((np.arctan2(y_m, x_m) + SECTOR_RAD) / step_rad).astype(int)] = True
+    rings, steps = np.nonzero(~answered)
+    return scanners.directions_at((steps + 0.5) * step_rad - SECTOR_RAD, elevations_rad[rings])
+
+
+def with_simulated_things(
+    scene: Scene, props: Props, rng: np.random.Generator, unanswered: Array | None = None
+) -> Scene:
     """The scan's own beams meet the meshes, so these have its pattern and its background."""
     scan = scene.scan
-    things, poses = _arrange(props, rng, 12, 10, *_ground_and_obstacles(scan))
+    things, poses = _arrange(props, rng, 12, 6, *_ground_and_obstacles(scan))
+    if not things:
+        return scene
     sights_m = scan.points_m - scan.origin_m.astype(np.float32)
     ranges_m = np.linalg.norm(sights_m, axis=1)
+    directions = sights_m / ranges_m[:, None]
+    if unanswered is not None:
+        directions = np.vstack([directions, unanswered])
+        ranges_m = np.append(ranges_m, np.full(len(unanswered), np.inf))
     world = IndexedMesh(join(_placed(things, poses)))
-    hits_m = ranges_to(world, scan.origin_m, sights_m / ranges_m[:, None])
-    shares = np.where(hits_m < ranges_m, _measured(hits_m, rng) / ranges_m, 1)
-    points_m = sights_m[np.isfinite(shares)] * shares[np.isfinite(shares), None] + scan.origin_m
+    hits_m, lost = scanners.measured_ranges_m(world, scan.origin_m, directions, rng)
+    ranges_m = np.where(hits_m < ranges_m, np.where(lost, np.inf, hits_m), ranges_m)
+    kept = np.isfinite(ranges_m)
+    points_m = directions[kept] * ranges_m[kept, None] + scan.origin_m
     return _with_people(scene, points_m, *_labels(things, poses))
 
 
@@ -194,12 +161,6 @@ def _ground_and_obstacles(scan: LidarScan) -> tuple[Array, Array]:
     return ground_m, scan.points_m[(heights_m > 0.3) & (heights_m < 2), :2]
 
 
-def _measured(ranges_m: Array, rng: np.random.Generator) -> Array:
-    """With noise, and without the returns that dark or wet surfaces swallow."""
-    lost = rng.random(len(ranges_m)) < 0.4 * rng.random() ** 2
-    return np.where(lost, np.inf, ranges_m + rng.normal(0, rng.uniform(0, 0.035), len(ranges_m)))
-
-
 def _arrange(
     props: Props,
     rng: np.random.Generator,
@@ -211,7 +172,9 @@ def _arrange(
     """Half of the people stand close to something, or to someone."""
     wanted = [props.clutter[index] for index in rng.choice(len(props.clutter), clutter)]
     wanted += [props.people[index] for index in rng.choice(len(props.people), people)]
-    taken_m = np.array([[0.0, 0.0]]) if obstacles_m is None else obstacles_m[::3]
+    taken_m = np.zeros((1, 2))
+    if obstacles_m is not None:
+        taken_m = np.vstack([taken_m, obstacles_m[::3]])
     things: list[Thing] = []
     poses: list[Array] = []
     for thing in wanted:
