@@ -11,6 +11,7 @@ ARGUMENTS = {
     "camera": ("", "image topic of the visible camera, or none"),
     "thermal": ("", "image topic of the thermal camera, or none"),
     "lidar": ("", "PointCloud2 topic, or none"),
+    "radar": ("", "PointCloud2 or RadarScan topic of a radar, or none"),
     "odom": ("", "Odometry topic, used when tf has no pose of the car"),
     "bag": ("", "a bag to play once the graph is ready; the launch ends with it"),
     "rate": ("1.0", "playback speed"),

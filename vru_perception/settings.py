@@ -51,7 +51,7 @@ class Intrinsics(_Section):
 
 
 class SensorSettings(_Section):
-    kind: Literal["visible", "thermal", "lidar"]
+    kind: Literal["visible", "thermal", "lidar", "radar"]
     topic: Topic
     info_topic: Topic | None = None
     rectified: bool | None = None
@@ -62,10 +62,14 @@ class SensorSettings(_Section):
     aligned_with: SensorName | None = None
     stamp_source: Literal["header", "arrival"] = "header"
     clock_offset_s: Number = Field(default=0.0, ge=-4e9, le=4e9)
+    # For a radar whose speeds wrap round at plus and minus this.
+    max_radial_speed_mps: Number | None = Field(default=None, ge=1, le=500)
+    # For a radar. Unset, the sign of its speeds is learnt as the car moves.
+    approaching_is_positive: bool | None = None
 
     @property
     def is_camera(self) -> bool:
-        return self.kind != "lidar"
+        return self.kind in ("visible", "thermal")
 
     @property
     def camera_info_topic(self) -> str:
@@ -154,7 +158,7 @@ class Settings(_Section):
     @property
     def sensors_by_rank(self) -> dict[str, SensorSettings]:
         """LiDAR first: it sets the pace while it lives, as its stamp is the one that ranges."""
-        kinds = ["lidar", "visible", "thermal"]
+        kinds = ["lidar", "visible", "thermal", "radar"]
         return dict(sorted(self.sensors.items(), key=lambda s: (kinds.index(s[1].kind), s[0])))
 
     @model_validator(mode="after")

@@ -112,9 +112,9 @@ class DriveWriter:
         }
         self._write(f"/{name}/image_raw/compressed", COMPRESSED_IMAGE, stamp_ns, image)
 
-    def write_cloud(self, stamp_ns: int, frame_id: str, points: Array) -> None:
+    def write_cloud(self, stamp_ns: int, frame_id: str, points: Array, name: str = "lidar") -> None:
         cloud = cloud_fields(points, stamp_ns, frame_id)
-        self._write("/lidar/points", CLOUD, stamp_ns, cloud)
+        self._write(f"/{name}/points", CLOUD, stamp_ns, cloud)
 
     def write_truth(
         self,

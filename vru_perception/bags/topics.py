@@ -6,6 +6,7 @@ from typing import Any
 from vru_perception.bags.reader import BagReader
 from vru_perception.base.errors import BadDataError, UserError
 from vru_perception.config import SENSOR_ARGUMENTS, from_parameters, with_parameters, with_topics
+from vru_perception.messages.clouds import is_radar_cloud
 from vru_perception.messages.inputs import (
     CAMERA_INFO,
     CLOUD,
@@ -13,6 +14,8 @@ from vru_perception.messages.inputs import (
     IMAGE,
     ODOMETRY,
     PLAN,
+    RADAR_SCAN,
+    SENSOR_TYPES,
 )
 from vru_perception.settings import SensorSettings, Settings
 
@@ -29,8 +32,8 @@ NOT_CAMERA_WORDS = {
     "debug",
     "vru",
 }
-# Clouds that no LiDAR took, or that are not of one moment.
-NOT_LIDAR_WORDS = {"vru", "depth", "radar", "map"}
+# Clouds that no LiDAR or radar took, or that are not of one moment.
+NOT_SCAN_WORDS = {"vru", "depth", "map"}
 
 
 def settings_for_bag(
@@ -42,8 +45,7 @@ def settings_for_bag(
     found: dict[str, Any] = {}
     if search:
         found |= _find_cameras(bag, settings, topics)
-        if not topics.get("lidar"):
-            found |= _find_lidars(bag)
+        found |= _find_scanners(bag, topics, {each.topic for each in settings.sensors.values()})
     odometry = _topics_of(bag, ODOMETRY)
     if "odom_topic" in settings.ego.model_fields_set:
         _require(bag, settings.ego.odom_topic, ODOMETRY)
@@ -60,7 +62,7 @@ def settings_for_bag(
             f"{bag.path} has no camera images and no point clouds, only {types}{advice}."
         )
     for sensor in settings.sensors.values():
-        _require(bag, sensor.topic, *([IMAGE, COMPRESSED_IMAGE] if sensor.is_camera else [CLOUD]))
+        _require(bag, sensor.topic, *SENSOR_TYPES[sensor.kind])
     return with_parameters(settings, _find_stray_calibrations(bag, settings), str(bag.path))
 
 
@@ -89,28 +91,39 @@ def _first_message(bag: BagReader, topic: str) -> Any:
         return None
 
 
-def _find_lidars(bag: BagReader) -> dict[str, str]:
-    """One for each frame: a driver's filtered or cropped clouds are in the frame of its own."""
-    clouds = [topic for topic in _topics_of(bag, CLOUD) if not _words(topic) & NOT_LIDAR_WORDS]
-    by_frame: dict[str, list[tuple[int, str]]] = {}
-    for topic in clouds:
-        cloud = _first_message(bag, topic) if len(clouds) > 1 else None
-        frame_id, size = (
-            (cloud.header.frame_id, cloud.width * cloud.height) if cloud else (topic, 0)
-        )
-        by_frame.setdefault(frame_id, []).append((size, topic))
-    topics = [max(sizes)[1] for sizes in by_frame.values()]
+def _find_scanners(
+    bag: BagReader, topics: Mapping[str, str | None], taken: set[str]
+) -> dict[str, str]:
+    """A LiDAR and a radar for each frame: a driver's filtered clouds are in its own frame too."""
+    by_frame: dict[str, dict[str, list[tuple[int, str]]]] = {"lidar": {}, "radar": {}}
+    for topic in _topics_of(bag, CLOUD, RADAR_SCAN):
+        if _words(topic) & NOT_SCAN_WORDS or topic in taken:
+            continue
+        scan, is_cloud = _first_message(bag, topic), bag.topics[topic].type_name == CLOUD
+        kind = "radar" if not is_cloud or (scan and is_radar_cloud(scan)) else "lidar"
+        # A radar's cloud without speeds is of no use as either.
+        if not (topics.get(kind) or (kind == "lidar" and "radar" in _words(topic))):
+            size = scan.width * scan.height if scan and is_cloud else 0
+            frame_id = scan.header.frame_id if scan else topic
+            by_frame[kind].setdefault(frame_id, []).append((size, topic))
     found: dict[str, str] = {}
-    for name, topic in zip(_lidar_names(topics), topics, strict=True):
-        found |= {f"sensors.{name}.kind": "lidar", f"sensors.{name}.topic": topic}
+    for kind, frames in by_frame.items():
+        found |= _named(kind, [max(sizes)[1] for sizes in frames.values()])
     return found
 
 
-def _lidar_names(topics: list[str]) -> list[str]:
-    """`lidar`, and after it the words that tell each topic from the rest: `lidar_top`."""
+def _named(kind: str, topics: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, topic in zip(_names(kind, topics), topics, strict=True):
+        found |= {f"sensors.{name}.kind": kind, f"sensors.{name}.topic": topic}
+    return found
+
+
+def _names(kind: str, topics: list[str]) -> list[str]:
+    """The kind, and after it the words that tell each topic from the rest: `lidar_top`."""
     words = [topic.replace("/", "_").split("_") for topic in topics]
     names = [
-        "_".join(["lidar", *(w for w in own if w != "lidar" and not all(w in e for e in words))])
+        "_".join([kind, *(w for w in own if w != kind and not all(w in e for e in words))])
         for own in words
     ]
     return [f"{n}_{at}" if names.count(n) > 1 else n for at, n in enumerate(names, 1)]

@@ -33,18 +33,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--speed-kmh", type=float, help=f"the car's, in a scenario (default: {DEFAULT_SPEED_KMH:g})"
     )
     parser.add_argument("--twin", choices=get_args(Twin), help="the scenario's harmless twin")
+    parser.add_argument("--radar", action="store_true", help="add a radar at the front bumper")
     parser.add_argument("--force", action="store_true", help="replace a drive that is in DIR")
 
 
 def run(arguments: argparse.Namespace) -> None:
     out, seed, light, force = arguments.out, arguments.seed, arguments.light, arguments.force
-    length = {} if arguments.duration_s is None else {"duration_s": arguments.duration_s}
+    more = {} if arguments.duration_s is None else {"duration_s": arguments.duration_s}
+    more["radar"] = arguments.radar
     if arguments.scenario is not None:
         speed_kmh = DEFAULT_SPEED_KMH if arguments.speed_kmh is None else arguments.speed_kmh
         chosen = Run(load_scenario(arguments.scenario), speed_kmh, light, seed, arguments.twin)
-        simulate_run(out, chosen, force=force, **length)
+        simulate_run(out, chosen, force=force, **more)
     elif arguments.twin or arguments.speed_kmh is not None:
         raise UserError("--twin and --speed-kmh need --scenario.")
     else:
-        simulate(out, seed=seed, night=light == "night", fog=light == "fog", force=force, **length)
+        simulate(out, seed=seed, night=light == "night", fog=light == "fog", force=force, **more)
     print(f"Wrote a simulated drive to {out}")

@@ -9,12 +9,14 @@ from vru_perception.base.arrays import (
     Appearances,
     Array,
     Classes,
+    Flags,
     Floats,
     Floats32,
     Keypoints,
     Labels,
     Matrices2,
     Points,
+    Vectors2,
     Vectors3,
 )
 from vru_perception.detection.boxes import Boxes
@@ -81,9 +83,24 @@ class ClusterShapes:
 
 
 @dataclass(frozen=True)
+class RadarTargets:
+    """A row for each thing of a body's size in one radar's scan, in the base frame."""
+
+    name: str
+    stamp_ns: int
+    origin_m: Floats
+    centres_m: Vectors2
+    covariances_m2: Matrices2
+    radial_mps: Floats  # over the ground, and positive away from the sensor
+    are_moving: Flags
+    likeness: Floats  # the probability that it is a person
+
+
+@dataclass(frozen=True)
 class Detections:
     context: SetContext
     cameras: list[CameraBoxes]
     lidars: list[LidarClusters]
     shapes: list[ClusterShapes] = field(default_factory=list)  # for each of `lidars`
     coverages: list[Coverage] = field(default_factory=list)  # for each sensor that gave a frame
+    radars: list[RadarTargets] = field(default_factory=list)

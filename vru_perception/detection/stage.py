@@ -1,4 +1,4 @@
-"""The detection stage: boxes and poses from each camera, clusters and shapes from the LiDAR."""
+"""The detection stage: each camera's boxes and poses, the LiDARs' shapes, each radar's targets."""
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +22,9 @@ from vru_perception.detection.detections import (
     Detections,
 )
 from vru_perception.detection.lidar.survey import survey
+from vru_perception.detection.radar.coverage import RadarCoverages
+from vru_perception.detection.radar.crossing import CrossingFinder
+from vru_perception.detection.radar.targets import find_targets
 from vru_perception.sensors.sets import (
     CameraFrame,
     SensorSet,
@@ -47,6 +50,8 @@ class DetectionStage:
         self._ground_m: Array = _NO_GROUND
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
         self._coverages = CameraCoverages(self.detector.info.recall_at, base_height_m)
+        self._radar_coverages = RadarCoverages()
+        self._crossings: dict[str, CrossingFinder] = defaultdict(CrossingFinder)
         self._pose_step = PoseStep(settings)
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
@@ -58,6 +63,7 @@ class DetectionStage:
             self._epoch = context.epoch
             self._ground_m = _NO_GROUND
             self._carriers.clear()
+            self._crossings.clear()
             self._sets_to_skip = 0
         # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
         surveyed = self._lidar_thread.submit(survey, sensor_set.scans, self._base_height_m)
@@ -70,7 +76,12 @@ class DetectionStage:
         lidars, shapes, lidar_coverages = surveyed.result()
         # The next set's bands follow this ground, so that the network need not wait for a scan.
         self._ground_m = np.vstack([_NO_GROUND, *(lidar.ground_m for lidar in lidars)])
-        return Detections(context, cameras, lidars, shapes, lidar_coverages + coverages)
+        coverages += map(self._radar_coverages.measure, sensor_set.radars)
+        radars = [
+            self._crossings[scan.name].mark(find_targets(scan, self._base_height_m), scan, context)
+            for scan in sensor_set.radars
+        ]
+        return Detections(context, cameras, lidars, shapes, lidar_coverages + coverages, radars)
 
     def _look(
         self, context: SetContext, frames: list[CameraFrame], blinded: set[str]

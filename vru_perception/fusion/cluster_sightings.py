@@ -29,7 +29,12 @@ def odds_if_unboxed(places_m: Array, heights_m: Array, cameras: list[Coverage]) 
     Cameras miss the same people, so only the one that sees the place best counts.
     """
     chances = [polar.chances_at(each.seen_percent, places_m, heights_m) for each in cameras]
-    missed = 1 - np.max([np.zeros(len(places_m)), *chances], axis=0)
+    return odds_if_missed(chances, len(places_m))
+
+
+def odds_if_missed(chances: list[Array], count: int) -> Array:
+    """From each sensor's chance of showing someone, at each of `count` places."""
+    missed = 1 - np.max([np.zeros(count), *chances], axis=0)
     return np.asarray(np.maximum(missed**WEAK_BOX_POWER, MIN_MISS_RATE))
 
 

@@ -33,6 +33,7 @@ class CoverageKeeper:
 
 def joined(coverages: Sequence[Coverage]) -> Coverage:
     """The best sensor at each place. Sensors miss the same people, so chances do not add up."""
+    coverages = [each for each in coverages if not each.needs_motion]
     able, seen = np.zeros((2, *polar.SHAPE), np.uint8)
     for each in coverages:
         np.maximum(able, each.able_percent, out=able)

@@ -37,7 +37,7 @@ def merge(
     pairs = _pairs_in_image(known, new, view)
     rows = np.setdiff1d(np.arange(len(known)), list(pairs.values()))
     columns = np.setdiff1d(np.arange(len(new)), list(pairs))
-    near_rows, near_columns = match_positions(*_gaussians(known, rows), *_gaussians(new, columns))
+    near_rows, near_columns = match_positions(*gaussians(known, rows), *gaussians(new, columns))
     pairs.update(zip(columns[near_columns], rows[near_rows], strict=True))
     merged = list(known)
     for column, row in pairs.items():
@@ -105,7 +105,7 @@ def _joined(known: Sighting, new: Sighting, witnesses_mask: int) -> Sighting:
     )
 
 
-def _gaussians(sightings: list[Sighting], rows: Array) -> tuple[Array, Array]:
+def gaussians(sightings: list[Sighting], rows: Array) -> tuple[Array, Array]:
     return (
         np.reshape([sightings[row].position_m[:2] for row in rows], (-1, 2)),
         np.reshape([sightings[row].covariance_m2 for row in rows], (-1, 2, 2)),

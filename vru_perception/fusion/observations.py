@@ -17,6 +17,7 @@ from vru_perception.base.arrays import (
     PixelBoxes,
     Stamps,
     Unsigned,
+    Vectors2,
     Vectors3,
     Vectors4,
 )
@@ -54,7 +55,7 @@ class Sighting:
     score: float
     kind: RoadUserClass
     sensor_mask: int
-    ranged: bool = True  # by the LiDAR
+    ranged: bool = True  # by a LiDAR or a radar
     # How far the position would move if the person were 1 m taller, if it rests on their height.
     stretch: Array = field(default_factory=lambda: np.zeros(3))
     box_px: Array | None = None
@@ -65,6 +66,11 @@ class Sighting:
     unboxed_odds: float = 1.0
     # It is reported only because it is in the car's way.
     is_obstacle: bool = False
+    # Only radars saw it, which tell neither its height nor what it is.
+    is_shapeless: bool = False
+    # Its speed over the ground along a unit vector, if a radar measured that.
+    radial_mps: float = np.nan
+    radial_axis: Array = field(default_factory=lambda: np.zeros(2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +90,9 @@ class Observations:
     stretches: Vectors3
     boxes_px: PixelBoxes
     appearances: Appearances
+    are_shapeless: Flags
+    radial_mps: Floats
+    radial_axes: Vectors2
     postures: list[Posture] = field(default_factory=list)
 
     @classmethod
@@ -105,6 +114,9 @@ class Observations:
             appearances=np.array([s.appearance for s in sightings], np.float32).reshape(
                 -1, APPEARANCE_SIZE
             ),
+            are_shapeless=np.array([s.is_shapeless for s in sightings], np.uint8),
+            radial_mps=np.array([s.radial_mps for s in sightings], np.float64),
+            radial_axes=np.reshape([s.radial_axis for s in sightings], (-1, 2)),
             postures=[
                 replace(s.posture, observation_row=row)
                 for row, s in enumerate(sightings)

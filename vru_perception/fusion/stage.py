@@ -1,4 +1,4 @@
-"""The fusion stage: joins boxes and clusters into one 3D observation for each person."""
+"""The fusion stage: joins boxes, clusters and targets into one 3D observation for each person."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.geometry import transform
 from vru_perception.base.ground_plane import plane_near_car
 from vru_perception.base.limits import MAX_OBJECTS
+from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.detection.detections import CameraBoxes, Detections
 from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.box_sightings import place_boxes
@@ -20,6 +21,7 @@ from vru_perception.fusion.merging import merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
 from vru_perception.fusion.obstacles import ObstacleFinder
 from vru_perception.fusion.postures import postures_by_box
+from vru_perception.fusion.radar_sightings import add_radar
 from vru_perception.sensors.sets import CameraView, SensorKind, SetContext
 from vru_perception.settings import VehicleSettings
 
@@ -42,8 +44,14 @@ class FusionStage:
 
     def process(self, detections: Detections) -> Observations:
         context = self._coverage.add_to(detections.context, detections.coverages)
+        bodies = self._shapes_and_boxes(context, detections)
+        for radar in detections.radars:
+            bodies = add_radar(bodies, radar, context, self.ground_plane)
+        return _in_odometry_frame(context, bodies)
+
+    def _shapes_and_boxes(self, context: SetContext, detections: Detections) -> list[Sighting]:
         if not detections.lidars:
-            return join(context, [], self._sight(detections))
+            return _merged([], self._sight(detections))
         lidar, shapes = detections.lidars[0], detections.shapes[0]
         plane = plane_near_car(lidar.ground_m)
         self.ground_plane = self.ground_plane if plane is None else plane
@@ -52,7 +60,7 @@ class FusionStage:
             self.alignment.add(each.view.name, each.rays, shapes)
         claimed = [ranged for each in cameras for ranged in each.claimed]
         bodies = _merged(place_clusters(detections, lidar, shapes, claimed), cameras)
-        return _in_odometry_frame(context, self._obstacles.add_to(bodies, context, lidar))
+        return self._obstacles.add_to(bodies, context, lidar)
 
     def _sight(self, detections: Detections) -> list[CameraSightings]:
         """Whoever seems to stand on the car is a reflection in it, or sits in it."""
@@ -101,10 +109,8 @@ def _merged(bodies: list[Sighting], cameras: list[CameraSightings]) -> list[Sigh
 def _witnesses_mask(context: SetContext, camera: CameraBoxes) -> int:
     """Cameras of one kind are fooled by the same things, and a pair's scores are already joined."""
     kinds = {sensor.name: sensor.kind for sensor in context.sensors}
-    alike = kinds[camera.view.name], SensorKind.LIDAR
-    names = [
-        name for name, kind in kinds.items() if kind not in alike and name != camera.fused_with
-    ]
+    others = {SensorKind.VISIBLE, SensorKind.THERMAL} - {kinds[camera.view.name]}
+    names = [name for name, kind in kinds.items() if kind in others and name != camera.fused_with]
     return context.sensor_mask(names)
 
 
@@ -130,12 +136,19 @@ def _with_box(
 
 
 def _in_odometry_frame(context: SetContext, sightings: list[Sighting]) -> Observations:
-    sightings.sort(key=lambda sighting: np.hypot(*sighting.position_m[:2]))
-    context = replace(context, objects_cut=max(0, len(sightings) - MAX_OBJECTS))
+    sightings.sort(key=lambda each: (each.is_shapeless, np.hypot(*each.position_m[:2])))
+    # A radar's faint targets are mostly posts, so they go first and are not counted.
+    cut = [
+        each
+        for each in sightings[MAX_OBJECTS:]
+        if each.score >= STRONG_SCORE or not each.is_shapeless
+    ]
+    context = replace(context, objects_cut=len(cut))
     in_base, turn = Observations.of(context, sightings[:MAX_OBJECTS]), context.ego.pose[:3, :3]
     return replace(
         in_base,
         positions_m=transform(context.ego.pose, in_base.positions_m),
         covariances_m2=turn[:2, :2] @ in_base.covariances_m2 @ turn[:2, :2].T,
         stretches=in_base.stretches @ turn.T,
+        radial_axes=in_base.radial_axes @ turn[:2, :2].T,
     )

@@ -1,6 +1,6 @@
 """sensor_msgs/PointCloud2 to and from arrays, in any driver's layout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,21 @@ _TIME_NAMES = ("time", "t", "timestamp", "time_stamp", "offset_time")
 _MAX_POINT_TIME_S = 0.5
 # A wrong unit or clock spoils nearly every time; a damaged packet spoils only a few.
 _MIN_PLAUSIBLE_SHARE = 0.9
-# A LiDAR that measures speed has such a field too, but far more points.
-_RADIAL_SPEED_NAMES = {
+# Drivers' names for a radial speed. Those that have the car's motion in them come first, since
+# they alone show their sign.
+RADIAL_SPEED_NAMES = (
     "doppler",
     "doppler_velocity",
     "range_rate",
     "radial_speed",
+    "radial_velocity",
+    "radar_relative_radial_velocity",
     "v_r",
     "velocity",
-}
+    "v_r_compensated",
+    "ground_relative_radial_velocity",
+)
+# A LiDAR that measures speed has such a field too, but far more points.
 _MAX_RADAR_POINTS = 10_000
 
 
@@ -40,10 +46,10 @@ def decode_cloud(message: Any) -> tuple[Points, Array | None]:
         return np.empty((0, 3), np.float32), None
 
     fields = {field.name: field for field in message.fields}
-    if count <= _MAX_RADAR_POINTS and (speeds := _RADIAL_SPEED_NAMES & {n.lower() for n in fields}):
+    if is_radar_cloud(message):
         raise BadDataError(
-            f"The cloud is a radar's ({count} points with `{min(speeds)}`), and not a LiDAR's; "
-            "take it out of the rig."
+            f"The cloud is a radar's ({count} points with a radial speed), and not a LiDAR's; "
+            "set its kind to radar."
         )
     # Drivers mark a missed return with NaN or zeros, whatever `is_dense` says.
     with np.errstate(over="ignore", invalid="ignore"):
@@ -52,6 +58,18 @@ def decode_cloud(message: Any) -> tuple[Points, Array | None]:
         real = (squared_range > 0) & np.isfinite(squared_range)
         points = np.stack([x, y, z], axis=1).compress(real, axis=0)
         return points, _point_times(message, fields, real) if len(points) else None
+
+
+def is_radar_cloud(message: Any) -> bool:
+    has_speed = any(field.name.lower() in RADIAL_SPEED_NAMES for field in message.fields)
+    return has_speed and message.width * message.height <= _MAX_RADAR_POINTS
+
+
+def read_field(message: Any, names: Sequence[str]) -> Array | None:
+    """The values of the first of these fields that the cloud has, in capitals or not."""
+    fields = {each.name.lower(): each for each in message.fields if _is_readable(message, each)}
+    field = next((fields[name] for name in names if name in fields), None)
+    return None if field is None else _column(message, field, np.float64)
 
 
 def cloud_fields(points: Array, stamp_ns: int = 0, frame_id: str = "") -> Fields:

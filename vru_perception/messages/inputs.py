@@ -16,6 +16,7 @@ from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.messages.clouds import decode_cloud
 from vru_perception.messages.fields import read_pose, read_time
 from vru_perception.messages.images import decode_image
+from vru_perception.messages.radar import decode_radar
 from vru_perception.sensors.plan import Plan
 from vru_perception.sensors.readers import Calibration, CameraReader
 from vru_perception.sensors.stage import SyncStage
@@ -25,9 +26,18 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 CLOUD = "sensor_msgs/msg/PointCloud2"
+RADAR_SCAN = "radar_msgs/msg/RadarScan"
 TF = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
 PLAN = "nav_msgs/msg/Path"
+# By kind of sensor, the likeliest first.
+SENSOR_TYPES = {
+    "visible": (IMAGE, COMPRESSED_IMAGE),
+    "thermal": (IMAGE, COMPRESSED_IMAGE),
+    "lidar": (CLOUD,),
+    "radar": (CLOUD, RADAR_SCAN),
+}
+_DECODERS: dict[str, Callable[[Any], Any]] = {"lidar": decode_cloud, "radar": decode_radar}
 
 
 @dataclass(frozen=True)
@@ -50,8 +60,8 @@ def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
     for name, sensor in settings.sensors.items():
         reader = sync.readers[name]
         if not isinstance(reader, CameraReader):
-            receive = partial(_receive_frame, sync, name, decode_cloud)
-            inputs.append(Input(sensor.topic, (CLOUD,), receive, name))
+            receive = partial(_receive_frame, sync, name, _DECODERS[sensor.kind])
+            inputs.append(Input(sensor.topic, SENSOR_TYPES[sensor.kind], receive, name))
             continue
         compressed = sensor.topic.endswith("/compressed")
         types = (COMPRESSED_IMAGE, IMAGE) if compressed else (IMAGE, COMPRESSED_IMAGE)

@@ -84,6 +84,9 @@ def _in_source_px(xyxy_px: Array, view: CameraView) -> Array:
 def detections_3d_fields(seen: Observations) -> Fields:
     context, detections = seen.context, []
     for row, position_m in enumerate(seen.positions_m):
+        # A radar's faint targets serve only to carry tracks, and most are posts.
+        if seen.are_shapeless[row] and seen.scores[row] < STRONG_SCORE:
+            continue
         pose = {"position": xyz_fields(position_m)}
         covariance = _pose_covariance(seen.covariances_m2[row], UNKNOWN_ANGLE_RAD2)
         result = {

@@ -1,4 +1,4 @@
-"""Message types without ROS: Jazzy's, vision_msgs and our own, as `rosbags` knows them."""
+"""Message types without ROS: Jazzy's, vision_msgs, radar_msgs and our own, for `rosbags`."""
 
 import struct
 from collections.abc import Mapping
@@ -30,6 +30,11 @@ _VISION_FIELDS = {
         f"Detection{n}DArray": f"std_msgs/Header header; Detection{n}D[] detections" for n in (2, 3)
     },
 }
+_RADAR_FIELDS = {
+    "RadarReturn": "float32 range; float32 azimuth; float32 elevation; float32 doppler_velocity; "
+    "float32 amplitude",
+    "RadarScan": "std_msgs/Header header; RadarReturn[] returns",
+}
 _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
 
 
@@ -37,8 +42,9 @@ _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
 def typestore() -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
     types = {}
-    for name, fields in _VISION_FIELDS.items():
-        types.update(get_types_from_msg(fields.replace("; ", "\n"), f"vision_msgs/msg/{name}"))
+    for package, listed in (("vision_msgs", _VISION_FIELDS), ("radar_msgs", _RADAR_FIELDS)):
+        for name, fields in listed.items():
+            types.update(get_types_from_msg(fields.replace("; ", "\n"), f"{package}/msg/{name}"))
     for path in (Path(__file__).parent / "definitions").glob("*.msg"):
         text = path.read_text(encoding="utf-8")
         types.update(get_types_from_msg(text, f"vru_perception_msgs/msg/{path.stem}"))

@@ -51,7 +51,7 @@ class Calibration:
     fit: Callable[[int, int], tuple[CameraModel, Array]]
 
 
-class _Reader:
+class Reader:
     def __init__(self, name: str, settings: Settings, ego: EgoMotion) -> None:
         self.remark = ""
         self._watch = FrozenWatch(
@@ -103,8 +103,15 @@ class _Reader:
         pose = self._ego.pose(frame, stamp_ns)
         return fallback if pose is None else pose
 
+    def _is_off_car(self, x_m: Array, y_m: Array) -> Array:
+        vehicle = self._settings.vehicle
+        is_off = x_m > vehicle.front_m + BODY_MARGIN_M
+        is_off |= x_m < -vehicle.rear_overhang_m - BODY_MARGIN_M
+        is_off |= np.abs(y_m) > vehicle.width_m / 2 + BODY_MARGIN_M
+        return is_off
 
-class CameraReader(_Reader):
+
+class CameraReader(Reader):
     calibration: Calibration | None = None
 
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
@@ -158,7 +165,7 @@ class CameraReader(_Reader):
         return self.calibration
 
 
-class LidarReader(_Reader):
+class LidarReader(Reader):
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> LidarScan:
         points, times_s = raw.decode()
         fingerprint = zlib.crc32(points[::FINGERPRINT_STEP].tobytes())
@@ -172,11 +179,7 @@ class LidarReader(_Reader):
         x_m, y_m = mounting[:2, :3].astype(np.float32) @ points.T
         x_m += np.float32(mounting[0, 3])
         y_m += np.float32(mounting[1, 3])
-        vehicle, range_m = self._settings.vehicle, self._settings.sync.lidar_range_m
-        keep = (x_m > vehicle.front_m + BODY_MARGIN_M) | (
-            x_m < -vehicle.rear_overhang_m - BODY_MARGIN_M
-        )
-        keep |= np.abs(y_m) > vehicle.width_m / 2 + BODY_MARGIN_M
+        keep, range_m = self._is_off_car(x_m, y_m), self._settings.sync.lidar_range_m
         keep &= x_m * x_m + y_m * y_m < range_m**2
         kept = np.flatnonzero(keep)
         if len(kept) < MIN_LIDAR_RETURNS:

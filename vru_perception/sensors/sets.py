@@ -7,7 +7,16 @@ from math import inf, nan
 
 import numpy as np
 
-from vru_perception.base.arrays import Array, Floats, Matrix3, Percents, Points, Pose, Vectors2
+from vru_perception.base.arrays import (
+    Array,
+    Floats,
+    Matrix3,
+    Percents,
+    Points,
+    Pose,
+    Vectors2,
+    Vectors3,
+)
 from vru_perception.sensors.camera_model import CameraModel
 
 # Between the points of `EgoState.plan_m`.
@@ -19,6 +28,7 @@ class SensorKind(IntEnum):
     VISIBLE = 1
     THERMAL = 2
     LIDAR = 3
+    RADAR = 4
 
 
 class SensorStatus(IntEnum):
@@ -74,6 +84,8 @@ class Coverage:
     seen_percent: Percents
     # Of its own field of view.
     usable_share: float
+    # A radar cannot tell someone who stands from a post, so it never shows a road to be clear.
+    needs_motion: bool = False
 
     @property
     def is_blinded(self) -> bool:
@@ -163,10 +175,25 @@ class LidarScan:
 
 
 @dataclass(frozen=True)
+class RadarReturns:
+    """In the base frame. Speeds are over the ground, and positive away from the sensor."""
+
+    name: str
+    stamp_ns: int
+    pose: Pose
+    points_m: Vectors3
+    radial_mps: Floats
+    rcs_dbsm: Floats  # NaN if the driver gives none
+    # What stands still has a radial speed within this of zero.
+    still_mps: float
+
+
+@dataclass(frozen=True)
 class SensorSet:
     context: SetContext
     frames: list[CameraFrame]
     scans: list[LidarScan]
+    radars: list[RadarReturns] = field(default_factory=list)
 
     @property
     def points_m(self) -> Array:

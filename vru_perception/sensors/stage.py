@@ -9,6 +9,7 @@ from vru_perception.base.clock import SECOND_NS, Heartbeat, Now, to_ns
 from vru_perception.base.errors import BadDataError, CalibrationError, UserError
 from vru_perception.sensors.ego import EgoMotion
 from vru_perception.sensors.grouping import START_GRACE_NS, Group, Grouper
+from vru_perception.sensors.radar_reader import RadarReader
 from vru_perception.sensors.readers import (
     CameraReader,
     LidarReader,
@@ -17,6 +18,7 @@ from vru_perception.sensors.readers import (
 from vru_perception.sensors.sets import (
     CameraFrame,
     LidarScan,
+    RadarReturns,
     SensorHealth,
     SensorKind,
     SensorSet,
@@ -30,6 +32,12 @@ from vru_perception.settings import Settings
 Verdict = tuple[SensorStatus, str]
 # A stream off the clock keeps only enough to open a set, should time turn out to have jumped.
 FRAMES_KEPT_OFF_CLOCK = 8
+_READERS: dict[str, type[CameraReader | LidarReader | RadarReader]] = {
+    "visible": CameraReader,
+    "thermal": CameraReader,
+    "lidar": LidarReader,
+    "radar": RadarReader,
+}
 
 
 class SyncStage:
@@ -38,7 +46,7 @@ class SyncStage:
         self._sensors = settings.sensors_by_rank
         self.streams = {name: Stream() for name in self._sensors}
         self.readers = {
-            name: (CameraReader if sensor.is_camera else LidarReader)(name, settings, self.ego)
+            name: _READERS[sensor.kind](name, settings, self.ego)
             for name, sensor in self._sensors.items()
         }
         self._links: dict[str, Verdict] = {}
@@ -117,7 +125,7 @@ class SyncStage:
     def _make_set(self, stamp_ns: int, group: Group, now: Now) -> SensorSet:
         frame_id = self.ego.frame_at(stamp_ns)
         ego = self.ego.state(frame_id, stamp_ns)
-        readings: dict[str, CameraFrame | LidarScan] = {}
+        readings: dict[str, CameraFrame | LidarScan | RadarReturns] = {}
         for name, raw in group.items():
             try:
                 readings[name] = self.readers[name].read(raw, frame_id, ego.pose)
@@ -133,6 +141,7 @@ class SyncStage:
             SetContext(stamp_ns, self._sequence, self._epoch, frame_id, ego, health),
             [reading for reading in readings.values() if isinstance(reading, CameraFrame)],
             [reading for reading in readings.values() if isinstance(reading, LidarScan)],
+            [reading for reading in readings.values() if isinstance(reading, RadarReturns)],
         )
 
     def _verdict(self, name: str, stamp_ns: int, group: Group, now: Now) -> Verdict:

@@ -15,6 +15,7 @@ from vru_perception.base.ground_plane import plane_near_car
 from vru_perception.detection.camera.coverage import CameraCoverages
 from vru_perception.detection.detections import LidarClusters
 from vru_perception.detection.lidar.survey import survey
+from vru_perception.detection.radar.coverage import RadarCoverages
 from vru_perception.fusion.coverage import CoverageKeeper
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.sensors.stage import SyncStage
@@ -80,7 +81,7 @@ def check_bag(bag: BagReader, settings: Settings) -> Findings:
     planes: list[Array] = []
     base_height_m, keeper = settings.vehicle.base_height_m, CoverageKeeper()
     # Whether a camera is blinded does not depend on the model.
-    cameras = CameraCoverages(np.ones_like, base_height_m)
+    cameras, radars = CameraCoverages(np.ones_like, base_height_m), RadarCoverages()
     with tqdm(total=feed.message_count, desc="check", leave=False, disable=None) as progress:
 
         def note(topic: str) -> None:
@@ -93,6 +94,7 @@ def check_bag(bag: BagReader, settings: Settings) -> Findings:
         for index, sensor_set in enumerate(feed.sets(note)):
             scanned = survey(sensor_set.scans, base_height_m)
             coverages = scanned.coverages + cameras.measure(sensor_set)
+            coverages += map(radars.measure, sensor_set.radars)
             findings.health.add(keeper.add_to(sensor_set.context, coverages).sensors)
             if any(s.status != SensorStatus.SILENT for s in sensor_set.context.sensors):
                 ego_details[sensor_set.context.ego.detail] += 1

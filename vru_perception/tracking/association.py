@@ -6,6 +6,7 @@ from scipy.special import expit
 from vru_perception.base.arrays import Array
 from vru_perception.base.assignment import best_pairs, mahalanobis, near_pairs, reaches_m
 from vru_perception.base.clock import SECOND_NS
+from vru_perception.tracking import radial_speeds
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 
@@ -33,6 +34,8 @@ CENTRE_STD_M, CENTRE_STD_RAD = 0.12, 0.006
 # By the distance between two looks, from that of one person to that of two.
 LOOK_DISTANCES, LOOK_LOG_ODDS = (0.05, 0.15, 0.35), (1.5, 0.0, -5.0)
 OTHER_LOOK_LOG_ODDS = -3.0
+# So little that a radar's target takes only a track that has no other sighting.
+CARRYING_GAIN = 1e-4
 
 
 def associate(
@@ -62,6 +65,15 @@ def associate(
     centre_m2 = CENTRE_STD_M**2 + (CENTRE_STD_RAD * ranges_m) ** 2
     unlike = ((seen.sizes_m[:, 2][columns] - tracks.heights_m[rows]) / HEIGHT_STD_M) ** 2
     unlike += (placed_m[:, 2] - tracks.z_m[rows]) ** 2 / centre_m2[columns]
+    allowed = distances < GATE
+    if seen.are_shapeless.any():
+        # A radar tells no height, but its speed must fit. What it cannot tell from a post may
+        # carry someone who is known, and makes nobody known.
+        shapeless = seen.are_shapeless[columns] > 0
+        by_speed = radial_speeds.distances(paired, covariances.take(rows, 0), seen, columns)
+        unlike = np.where(shapeless, by_speed, unlike)
+        fits = np.maximum(distances, by_speed) < FALLBACK_GATE
+        allowed &= ~shapeless | (fits & (measured.strong[columns] | (tracks.ids[rows] > 0)))
 
     track_log_odds = (
         PAIR_LOG_ODDS
@@ -85,7 +97,10 @@ def associate(
         (distances < FALLBACK_GATE) & measured.strong[columns] & (looks > OTHER_LOOK_LOG_ODDS)
     )
     gains = np.maximum(gains, (fallback & findable[rows]) * expit(gains) / 10)
-    chosen = best_pairs(rows, columns, gains * (distances < GATE))
+    if seen.are_shapeless.any():
+        # Such a target has a low score for want of a shape, and not because it may be noise.
+        gains = np.maximum(gains, shapeless * findable[rows] * CARRYING_GAIN / (1 + distances))
+    chosen = best_pairs(rows, columns, gains * allowed)
     return rows[chosen], columns[chosen], np.maximum(distances[chosen] / OUTLIER_DISTANCE, 1)
 
 

@@ -25,6 +25,8 @@ HITS_TO_SHOW_MOTION = 4
 FADE_S = 0.45
 # Clutter flickers.
 MISS_LOG_ODDS = 0.2
+# Even where nothing else can see, a radar that holds a track may have slipped to a post by now.
+MIN_CARRYING_SHARE = 0.1
 # To miss someone who is behind another person says much less.
 HIDDEN_SURPRISE = 0.2
 SHADOW_M, BEHIND_M = 0.35, 0.3
@@ -56,6 +58,9 @@ def absorb(tracks: TrackTable, rows: Array, measured: Measurements, columns: Arr
     target = evidence(measured)[columns] + MOVING_LOG_ODDS * moving * shows_motion
     believed = tracks.person_log_odds[rows]
     believed += np.maximum(1 / hits, EVIDENCE_GAIN) * (target - believed)
+    if seen.are_shapeless.any():
+        kept = tracks.person_log_odds[rows] - _carrying_cost(tracks, rows, seen.context)
+        believed = np.where(seen.are_shapeless[columns], np.maximum(believed, kept), believed)
     tracks.person_log_odds[rows] = believed
     if seen.are_obstacles.any() or tracks.obstacle_share.any():
         # Whoever was known for a person stays one when they fall, or come too near to classify.
@@ -90,6 +95,16 @@ def cyclist_probability(log_odds: Array, states: Array, covariances: Array, movi
     sure_speeds_mps = (np.hypot(states[:, 2], states[:, 3]) - speed_std_mps) * moving
     by_speed = np.interp(sure_speeds_mps, SPEEDS_MPS, SPEED_LOG_ODDS)
     return expit(CYCLIST_PRIOR_LOG_ODDS + log_odds + by_speed)
+
+
+def _carrying_cost(tracks: TrackTable, rows: Array, context: SetContext) -> Array:
+    """In log odds. A radar keeps a track, but the others' miss still counts where they can see."""
+    pose, chances = context.ego.pose, np.full(len(rows), MIN_CARRYING_SHARE)
+    places_m = (tracks.states[rows, imm.STRAIGHT, :2] - pose[:2, 3]) @ pose[:2, :2]
+    for coverage in context.coverage:
+        seen = polar.chances_at(coverage.seen_percent, places_m, tracks.heights_m[rows])
+        chances = np.maximum(chances, seen)
+    return MISS_LOG_ODDS * chances
 
 
 def _is_in_blind_ring(sights_m: Array, heights_m: Array, context: SetContext) -> Array:

@@ -112,6 +112,28 @@ def update(
     return (weights / weights.sum(axis=0) + 1e-30).T, states.T, covariances.T
 
 
+def update_speed(
+    weights: Array,
+    states: Array,
+    covariances: Array,
+    axes: Array,
+    speeds_mps: Array,
+    noises_m2ps2: Array,
+) -> tuple[Array, Array, Array]:
+    """Each speed was measured along a unit vector (track, 2), as a radar's is."""
+    cross = np.einsum("tmij,tj->tmi", covariances[..., 2:], axes)
+    variances = np.einsum("tmi,ti->tm", cross[..., 2:], axes) + noises_m2ps2[:, None]
+    errors_mps = speeds_mps[:, None] - np.einsum("tmi,ti->tm", states[..., 2:], axes)
+    gains, distances = cross / variances[..., None], errors_mps**2 / variances
+    weights = weights * np.exp((distances.min(axis=1, keepdims=True) - distances) / 2)
+    weights /= np.sqrt(variances)
+    return (
+        weights / weights.sum(axis=1, keepdims=True) + 1e-30,
+        states + gains * errors_mps[..., None],
+        covariances - gains[..., None] * cross[..., None, :],
+    )
+
+
 def combine(weights: Array, states: Array, covariances: Array) -> tuple[Array, Array]:
     """The mean and covariance of each track's mixture."""
     mean, covariance, _, _ = _moments(*_tracks_last(weights, states, covariances))

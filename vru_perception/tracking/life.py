@@ -8,7 +8,7 @@ from vru_perception.base.clock import SECOND_NS
 from vru_perception.base.facing import turned
 from vru_perception.base.geometry import invert, transform, yaw_of
 from vru_perception.sensors.sets import EgoState, SetContext
-from vru_perception.tracking import beliefs, facings, imm
+from vru_perception.tracking import beliefs, facings, imm, radial_speeds
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 
@@ -59,6 +59,7 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
         look_counts=np.zeros(len(rows)),
         posed_ns=np.full(len(rows), seen.context.stamp_ns),
     )
+    radial_speeds.absorb(tracks, np.arange(len(rows)), seen, rows)
     facings.absorb(tracks, np.arange(len(rows)), seen, rows)
     return tracks
 
@@ -85,7 +86,8 @@ def correct(
 ) -> None:
     seen, hits = measured.seen, tracks.hits[rows] + 1
     heights_m, z_m = tracks.heights_m[rows], tracks.z_m[rows]
-    taller_m, gains = seen.sizes_m[columns, 2] - heights_m, np.maximum(1 / hits, HEIGHT_GAIN)
+    has_shape, gains = seen.are_shapeless[columns] == 0, np.maximum(1 / hits, HEIGHT_GAIN)
+    taller_m = (seen.sizes_m[columns, 2] - heights_m) * has_shape
     if tracks.bias_m2.any() or not measured.ranged.all():
         bias_m2, ranged = tracks.bias_m2[rows], measured.ranged[columns]
         # When a true range arrives, the step is the camera's bias and not a movement.
@@ -109,7 +111,8 @@ def correct(
     tracks.weights, tracks.states, tracks.covariances = imm.update(
         tracks.weights, tracks.states, tracks.covariances, positions_m, noises_m2, leads_s
     )
-    tracks.z_m[rows] = z_m + CENTRE_GAIN * (placed_m[:, 2] - z_m)
+    radial_speeds.absorb(tracks, rows, seen, columns)
+    tracks.z_m[rows] = z_m + CENTRE_GAIN * has_shape * (placed_m[:, 2] - z_m)
     tracks.heights_m[rows], tracks.hits[rows] = heights_m, hits
     tracks.last_seen_ns[rows] = seen.context.stamp_ns
     tracks.sensor_masks[rows], tracks.observation_rows[rows] = seen.sensor_masks[columns], columns

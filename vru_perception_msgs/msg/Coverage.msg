@@ -5,3 +5,4 @@ float64[3] origin_m   # the sensor in the base frame
 uint8[] able_percent  # if nothing in the street were in the way
 uint8[] seen_percent  # as things stand
 float64 usable_share  # of its own field of view
+bool needs_motion     # the tables hold only for someone who moves, as a radar's do

@@ -4,3 +4,4 @@ CameraBoxes[] cameras
 LidarClusters[] lidars  # all the LiDARs' returns as one, or none
 ClusterShapes[] shapes  # for each of lidars
 Coverage[] coverages    # for each sensor that gave a frame
+RadarTargets[] radars

@@ -12,4 +12,7 @@ float64[] outlines        # its box as tangents from straight ahead; NaN if none
 float64[] stretches       # x, y, z moved per metre of body height; zero if the range is measured
 float32[] boxes_px        # left, top, right, bottom in the first camera that saw it; else NaN
 float32[] appearances     # a row of colour histograms each; zeros if unknown
+uint8[] are_shapeless     # 1 if only radars saw it, which tell neither its height nor what it is
+float64[] radial_mps      # a radar's measure of its speed along radial_axes; NaN if none
+float64[] radial_axes     # x, y of a unit vector; zeros if none
 Posture[] postures        # of those who were posed

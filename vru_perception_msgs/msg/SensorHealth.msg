@@ -6,6 +6,7 @@ uint8 KIND_UNKNOWN=0
 uint8 KIND_VISIBLE=1
 uint8 KIND_THERMAL=2
 uint8 KIND_LIDAR=3
+uint8 KIND_RADAR=4
 uint8 kind
 
 uint8 STATUS_UNKNOWN=0       # no word from the stage that watches it
@@ -25,7 +26,7 @@ string detail                # for people: the cause, and the setting that mends
 bool contributed             # false with STATUS_OK: a slower sensor between two frames
 
 # The widest sector in which this frame could show an adult, if its status is OK. It is seen
-# from its mounting, about the base frame's z axis.
+# from its mounting, about the base frame's z axis. A radar's is for an adult who moves.
 float32 sector_centre_rad    # 0 is ahead, positive to the left
 float32 sector_width_rad
 float32 range_m

@@ -1,4 +1,5 @@
 # From sync to detection, and in a smaller copy from detection to viz.
 SetContext context
 CameraFrame[] frames
-LidarScan[] scans  # one or none
+LidarScan[] scans
+RadarReturns[] radars

@@ -24,6 +24,12 @@ SENSOR_SETS = {
     "no_thermal": frozenset({"lidar", "camera"}),
     "no_cameras": frozenset({"lidar"}),
 }
+# Scored only when they are asked for.
+RADAR_SETS = {
+    "all_and_radar": SENSOR_SETS["all"] | {"radar"},
+    "camera_and_radar": frozenset({"camera", "radar"}),
+    "radar_only": frozenset({"radar"}),
+}
 _HEADS = ["first detection", "lead", "in time", "left out", "gentle", "false", "stray"]
 
 
@@ -34,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_list("--scenario", f"YAML files, or of {', '.join(SHIPPED)}", metavar="NAME")
     add_list("--speed-kmh", "the car's (default: 20 30 40 50 60)", type=float, metavar="KMH")
     add_list("--light", "(default: all, in turn)", choices=LIGHTS)
-    add_list("--sensors", "(default: every set)", choices=SENSOR_SETS)
+    add_list("--sensors", "(default: every set without a radar)", choices=SENSOR_SETS | RADAR_SETS)
     add_list("--seed", "one pass for each (default: 0; tune on others)", type=int, metavar="N")
     parser.add_argument("--full", action="store_true", help="every light and twin at every speed")
     parser.add_argument("--jobs", type=int, help="processes (default: one for each core)")
@@ -53,7 +59,7 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     lights = [light for light in LIGHTS if light in (arguments.light or LIGHTS)]
     groups = plan_runs(scenarios, speeds_kmh, lights, seeds, full=arguments.full)
     wanted = arguments.sensors or SENSOR_SETS
-    sets = {name: sensors for name, sensors in SENSOR_SETS.items() if name in wanted}
+    sets = {name: sensors for name, sensors in (SENSOR_SETS | RADAR_SETS).items() if name in wanted}
     settings = given_settings(arguments)
     require_simulator()
     from vru_perception.lab.evaluation.scenarios import score_suite

@@ -1,11 +1,12 @@
 """Puts a simulated world through the pipeline for several sensor sets, rendering it once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import cv2
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from vru_perception.bags.drive_writer import BASE_FRAME, ODOM_FRAME
 from vru_perception.base.clock import Now
@@ -18,13 +19,14 @@ from vru_perception.lab.simulation.world import (
     FRAME_IDS,
     MOUNTINGS,
     ODOM_FROM_STREET,
+    RADAR_MOUNTING,
     World,
     pose_stamps_ns,
     time_of,
 )
 from vru_perception.messages.inputs import connect_inputs
 from vru_perception.pipeline import LaterStages, Result
-from vru_perception.sensors.sets import SensorSet
+from vru_perception.sensors.sets import LidarScan, RadarReturns, SensorSet
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 
@@ -57,7 +59,9 @@ class Rigs:
                     found |= {
                         (c.view.name, c.view.stamp_ns): detections for c in detections.cameras
                     }
-                    found |= {(scan.name, scan.stamp_ns): detections for scan in sensor_set.scans}
+                    found |= dict.fromkeys(
+                        _keys([*sensor_set.scans, *sensor_set.radars]), detections
+                    )
                 results.append((sensors, each.later.complete(sensor_set, detections)))
         return results
 
@@ -65,6 +69,8 @@ class Rigs:
         """As the sync stage has it after decoding the sensor's message."""
         if name == "lidar":
             return self._world.read_lidar(stamp_ns)[:, :3].copy(), None
+        if name == "radar":
+            return structured_to_unstructured(self._world.read_radar(stamp_ns), float)
         if name == "camera":
             return cv2.imdecode(self._world.read_camera(stamp_ns), cv2.IMREAD_COLOR)
         return self._world.read_thermal(stamp_ns)
@@ -76,7 +82,7 @@ class _Rig:
         self._sync, self.later = SyncStage(self._settings), LaterStages(self._settings)
         # Gives the cameras their intrinsics.
         connect_inputs(self._settings, self._sync)
-        for frame_id, mounting in MOUNTINGS.items():
+        for frame_id, mounting in (MOUNTINGS | RADAR_MOUNTING).items():
             self._sync.ego.transforms.add_static(BASE_FRAME, frame_id, mounting)
 
     @cached_property
@@ -117,10 +123,19 @@ def rig_settings(settings: Settings, sensors: Sensors) -> Settings:
 def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detections | None:
     """None if not yet detected."""
     cameras = [(frame.view.name, frame.view.stamp_ns) for frame in sensor_set.frames]
-    lidars = [(scan.name, scan.stamp_ns) for scan in sensor_set.scans]
-    if not found.keys() >= {*cameras, *lidars}:
+    lidars, radars = _keys(sensor_set.scans), _keys(sensor_set.radars)
+    if not found.keys() >= {*cameras, *lidars, *radars}:
         return None
     boxes = [c for key in cameras for c in found[key].cameras if c.view.name == key[0]]
-    coverages = [c for key in lidars + cameras for c in found[key].coverages if c.name == key[0]]
+    coverages = [
+        c for key in lidars + cameras + radars for c in found[key].coverages if c.name == key[0]
+    ]
     scanned = found[lidars[0]] if lidars else Detections(sensor_set.context, [], [])
-    return replace(scanned, context=sensor_set.context, cameras=boxes, coverages=coverages)
+    targets = [each for key in radars for each in found[key].radars]
+    return replace(
+        scanned, context=sensor_set.context, cameras=boxes, coverages=coverages, radars=targets
+    )
+
+
+def _keys(scans: Iterable[LidarScan | RadarReturns]) -> list[tuple[str, int]]:
+    return [(scan.name, scan.stamp_ns) for scan in scans]

@@ -19,6 +19,7 @@ def simulate(
     duration_s: float = DEFAULT_DURATION_S,
     night: bool = False,
     fog: bool = False,
+    radar: bool = False,
     force: bool = False,
 ) -> None:
     """Writes the bag and `truth.csv` into the folder `out`. The same seed gives the same drive."""
@@ -31,11 +32,16 @@ def simulate(
     from vru_perception.lab.simulation.story import story_world
 
     with DriveWriter(out, force=force) as writer:
-        record(writer, story_world(seed, night, fog), duration_s)
+        record(writer, story_world(seed, night, fog), duration_s, radar)
 
 
 def simulate_run(
-    out: Path, run: Run, *, duration_s: float = MAX_DURATION_S, force: bool = False
+    out: Path,
+    run: Run,
+    *,
+    duration_s: float = MAX_DURATION_S,
+    radar: bool = False,
+    force: bool = False,
 ) -> None:
     """The frames that `eval scenarios` scores, to the run's end or `duration_s` if sooner."""
     _check_duration(duration_s)
@@ -45,7 +51,7 @@ def simulate_run(
 
     encounter, world = stage(run)
     with DriveWriter(out, force=force) as writer:
-        record(writer, world, min(duration_s, encounter.end_s))
+        record(writer, world, min(duration_s, encounter.end_s), radar)
 
 
 def require_simulator() -> None:

@@ -11,6 +11,7 @@ from vru_perception.lab.simulation.world import (
     FRAME_IDS,
     MOUNTINGS,
     ODOM_FROM_STREET,
+    RADAR_MOUNTING,
     START_NS,
     World,
     frame_stamps_ns,
@@ -22,8 +23,8 @@ from vru_perception.lab.simulation.world import (
 _OCCLUSION_LEVELS = (0.15, 0.5)
 
 
-def record(writer: DriveWriter, world: World, duration_s: float) -> None:
-    writer.write_static_transforms(START_NS, MOUNTINGS)
+def record(writer: DriveWriter, world: World, duration_s: float, radar: bool = False) -> None:
+    writer.write_static_transforms(START_NS, MOUNTINGS | (RADAR_MOUNTING if radar else {}))
     _write_ego(writer, world, START_NS)
     for stamp_ns in tqdm(frame_stamps_ns(duration_s), "Simulating", unit="frame", disable=None):
         writer.write_cloud(stamp_ns, FRAME_IDS["lidar"], world.read_lidar(stamp_ns))
@@ -32,6 +33,9 @@ def record(writer: DriveWriter, world: World, duration_s: float) -> None:
         thermal_ns = stamp_ns + DELAYS_NS["thermal"]
         counts = world.read_thermal(thermal_ns)
         writer.write_image("thermal", thermal_ns, FRAME_IDS["thermal"], THERMAL.matrix, counts)
+        if radar:
+            radar_ns = stamp_ns + DELAYS_NS["radar"]
+            writer.write_cloud(radar_ns, FRAME_IDS["radar"], world.read_radar(radar_ns), "radar")
         for pose_ns in pose_stamps_ns(stamp_ns):
             _write_ego(writer, world, pose_ns)
 

@@ -12,6 +12,7 @@ from vru_perception.base.clock import SECOND_NS, to_ns
 from vru_perception.lab.simulation import rig
 from vru_perception.lab.simulation.meshes import placement
 from vru_perception.lab.simulation.people import BODY_REACH_M, Person
+from vru_perception.lab.simulation.radar import BASE_FROM_RADAR, render_radar
 from vru_perception.lab.simulation.raycast import IndexedMesh, Scene
 from vru_perception.lab.simulation.street import BLOCK_M
 
@@ -19,16 +20,24 @@ START_NS = 1_700_000_000 * SECOND_NS
 FRAME_NS = to_ns(0.1)
 ODOMETRY_NS = to_ns(0.02)
 # After the LiDAR's stamp. Real sensors do not fire together.
-DELAYS_NS = {"lidar": 0, "camera": to_ns(0.008), "thermal": to_ns(0.015)}
-FRAME_IDS = {"lidar": "lidar", "camera": "camera_optical", "thermal": "thermal_optical"}
+DELAYS_NS = {"lidar": 0, "camera": to_ns(0.008), "thermal": to_ns(0.015), "radar": to_ns(0.018)}
+FRAME_IDS = {
+    "lidar": "lidar",
+    "camera": "camera_optical",
+    "thermal": "thermal_optical",
+    "radar": "radar",
+}
 MOUNTINGS = {
     FRAME_IDS["lidar"]: rig.BASE_FROM_LIDAR,
     FRAME_IDS["camera"]: rig.CAMERA.base_from_optical,
     FRAME_IDS["thermal"]: rig.THERMAL.base_from_optical,
 }
+RADAR_MOUNTING = {FRAME_IDS["radar"]: BASE_FROM_RADAR}
 # Skewed, so that code which confuses the odometry frame with the car's own goes visibly wrong.
 ODOM_FROM_STREET = placement((12.0, -7.0, 0.0), 0.6)
 _JPEG_QUALITY = 92
+# Velocities are the change of place over this time.
+_INSTANT_S = 0.01
 
 
 class Car(NamedTuple):
@@ -63,6 +72,20 @@ class World:
     def read_thermal(self, stamp_ns: int) -> Array:
         scene, base, _ = self._moment(stamp_ns)
         return rig.render_thermal(scene, base, self.night, self._noise(stamp_ns), fog=self.fog)
+
+    def read_radar(self, stamp_ns: int) -> Array:
+        scene, base, _ = self._moment(stamp_ns)
+        times_s = time_of(stamp_ns), time_of(stamp_ns) + _INSTANT_S
+        own_m, own_next_m = ((self.car_at(t).pose @ BASE_FROM_RADAR)[:3, 3] for t in times_s)
+        now_m, next_m = ({p.id: p.pose[:3, 3] for p in self.people_at(t)} for t in times_s)
+        # A kerb is a step in height, and no speed.
+        steps_m = np.reshape([next_m.get(n, at) - at for n, at in now_m.items()], (-1, 3)) * [
+            1,
+            1,
+            0,
+        ]
+        own_mps = (own_next_m - own_m) / _INSTANT_S
+        return render_radar(scene, base, own_mps, steps_m / _INSTANT_S, self._noise(stamp_ns))
 
     def people_in_sight(self, stamp_ns: int) -> Iterator[tuple[Person, float]]:
         """Everyone, with the share of their body that nothing hides from the LiDAR."""

@@ -43,7 +43,11 @@ class Peer:
 
 def find_peers(settings: Settings, pythons: Sequence[Path]) -> dict[str, Path]:
     """For each package that the rig has a use for, the first interpreter that has it."""
-    wanted = {YOLO if each.is_camera else OPEN3D for each in settings.sensors.values()}
+    wanted = {
+        YOLO if each.is_camera else OPEN3D
+        for each in settings.sensors.values()
+        if each.is_camera or each.kind == "lidar"
+    }
     found = {}
     for package in sorted(wanted | {BYTETRACK}):
         # Not resolved: a virtual environment's Python is a link to one that lacks its packages.

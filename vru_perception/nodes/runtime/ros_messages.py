@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,12 @@ _TYPE_CODES = {
 def build(message_class: Any, fields: Mapping[str, Any]) -> Any:
     converters = _converters(message_class)
     return message_class(**{name: converters[name](value) for name, value in fields.items()})
+
+
+def missing_package(type_name: str) -> str:
+    """What to do if this ROS lacks the type's package, as many lack radar_msgs. Else empty."""
+    package = type_name.partition("/")[0]
+    return "" if find_spec(package) else f"{package} is not installed; install it and launch again."
 
 
 @cache

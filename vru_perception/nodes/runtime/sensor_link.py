@@ -9,6 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosidl_runtime_py.utilities import get_message
 
 from vru_perception.messages.inputs import Input
+from vru_perception.nodes.runtime.ros_messages import missing_package
 from vru_perception.sensors.sets import SensorStatus
 
 # Keep-last, so that a full queue costs us old frames and never holds up the driver.
@@ -37,6 +38,8 @@ class SensorLink(message_filters.SimpleFilter):
             return SensorStatus.INCOMPATIBLE, (
                 f"{topic} is {publishers[0].topic_type}, not {' or '.join(type_names)}."
             )
+        if advice := missing_package(usable[0].topic_type):
+            return SensorStatus.INCOMPATIBLE, f"{topic} cannot be received: {advice}"
         # A reliable subscriber hears nothing from a best-effort driver, and a best-effort one
         # loses most large frames of a reliable driver.
         reliable = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in usable)

@@ -18,6 +18,7 @@ from vru_perception.messages.fields import read_time, time_fields
 from vru_perception.messages.inputs import Input
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
 from vru_perception.nodes.runtime.base import GraphNode, Outlet
+from vru_perception.nodes.runtime.ros_messages import missing_package
 from vru_perception.sensors.stage import SyncStage
 
 CLOCK_S = 0.02
@@ -44,6 +45,8 @@ class PlayerNode(GraphNode):
         self._outlets = {}
         inputs = BagFeed(self._bag, self.settings, SyncStage(self.settings)).inputs
         for topic, (source, *_) in inputs.items():
+            if advice := missing_package(self._bag.topics[topic].type_name):
+                raise UserError(f"{topic} cannot be played: {advice}")
             message_class = get_message(self._bag.topics[topic].type_name)
             self._outlets[topic] = self.create_publisher(message_class, topic, driver_qos(source))
         self._clock_outlet = Outlet(self, "/clock", "rosgraph_msgs/msg/Clock", 1)
