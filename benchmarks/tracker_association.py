@@ -153,6 +153,7 @@ class Reference:
             outlines=states * np.nan,
             z_m=z_m,
             sizes_m=sizes_m.reshape(-1, 3),
+            headings_rad=zeros + np.nan,
             existence=zeros + 1,
             cyclist_probability=zeros,
             obstacle_share=zeros,

@@ -12,6 +12,7 @@ ARGUMENTS = {
     "thermal": ("", "image topic of the thermal camera, or none"),
     "lidar": ("", "PointCloud2 topic, or none"),
     "radar": ("", "PointCloud2 or RadarScan topic of a radar, or none"),
+    "boxes3d": ("", "Detection3DArray topic of another detector, or none"),
     "odom": ("", "Odometry topic, used when tf has no pose of the car"),
     "bag": ("", "a bag to play once the graph is ready; the launch ends with it"),
     "rate": ("1.0", "playback speed"),

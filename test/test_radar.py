@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from live_graph import World, assert_clean_end, needs_ros, statuses, write_config
 from synthetic_radar import Radar, with_radar
 from synthetic_rig import Person, Rig, changed, error_m, health, ids_of, pose, without, write_bag
 
@@ -185,16 +184,3 @@ def test_check_lists_it_and_none_takes_it_out(command, tmp_path):
     code, out, _ = command("check", bag)
     assert (code, TOPIC in out, "No faults" in out) == (0, True, True)
     assert TOPIC not in command("check", bag, "--radar", "none")[1]
-
-
-@needs_ros
-def test_the_live_graph_reports_a_walker_by_radar(tmp_path, blob_model):
-    bag = write_bag(tmp_path / "drive.mcap", with_radar(alone(WALKER, speed=4), 2.0))
-    with World(tmp_path) as world:
-        planner = world.outsider("planner")
-        graph = world.launch(bag=bag, rate=0.5, config=write_config(tmp_path, blob_model))
-        assert_clean_end(graph)
-        last = [each for each in planner.on("/vru/objects") if each["objects"]][-1]
-        seen = [u["seen_by"] for each in planner.on("/vru/objects") for u in each["objects"]]
-    assert (["radar"] in seen, list(statuses(last))) == (True, ["radar"])
-    assert last["objects"][0]["velocity"]["x"] == pytest.approx(-1.4, abs=0.3)

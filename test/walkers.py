@@ -35,6 +35,7 @@ def tracks(x, y, vx=0.0, vy=0.0, speed=10.0, yaw_rate=0.0, ego=(), **context):
         outlines=np.array([[-y - 0.35, -0.3, 0.35 - y, 1.45]]) / max(x, 1),
         z_m=np.array([0.9]),
         sizes_m=np.array([[0.7, 0.6, 1.8]]),
+        headings_rad=np.array([np.nan]),
         existence=np.array([0.9]),
         cyclist_probability=np.array([0.0]),
         obstacle_share=np.array([0.0]),

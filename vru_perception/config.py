@@ -16,7 +16,13 @@ MAX_CONFIG_BYTES = 256 * 1024
 # Bounds what YAML aliases can expand to.
 MAX_SETTINGS = 10_000
 # The launch arguments and command options that name a topic, and the kind of each.
-SENSOR_ARGUMENTS = {"camera": "visible", "thermal": "thermal", "lidar": "lidar", "radar": "radar"}
+SENSOR_ARGUMENTS = {
+    "camera": "visible",
+    "thermal": "thermal",
+    "lidar": "lidar",
+    "radar": "radar",
+    "boxes3d": "boxes3d",
+}
 TOPIC_ARGUMENTS = [*SENSOR_ARGUMENTS, "odom"]
 # Relative to the config file.
 FILE_SETTINGS = ("detection.model", "detection.pose_model", "intent.crosswalks_file")

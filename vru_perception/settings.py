@@ -23,6 +23,7 @@ Triple = Annotated[list[Number], Field(min_length=3, max_length=3)]
 Topic = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$"), BeforeValidator(_absolute)]
 # A sensor's name becomes part of topic and parameter names.
 SensorName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+ClassIds = list[Annotated[str, BeforeValidator(str)]]
 PairFusion = Literal["late", "pixel", "network"]
 
 
@@ -51,7 +52,7 @@ class Intrinsics(_Section):
 
 
 class SensorSettings(_Section):
-    kind: Literal["visible", "thermal", "lidar", "radar"]
+    kind: Literal["visible", "thermal", "lidar", "radar", "boxes3d"]
     topic: Topic
     info_topic: Topic | None = None
     rectified: bool | None = None
@@ -66,6 +67,12 @@ class SensorSettings(_Section):
     max_radial_speed_mps: Number | None = Field(default=None, ge=1, le=500)
     # For a radar. Unset, the sign of its speeds is learnt as the car moves.
     approaching_is_positive: bool | None = None
+    # For 3D boxes, whose message says neither what its classes and scores mean nor what was seen.
+    pedestrian_classes: ClassIds | None = None
+    cyclist_classes: ClassIds | None = None
+    min_score: Number | None = Field(default=None, gt=0, lt=1)
+    range_m: Number | None = Field(default=None, gt=0, le=1000)
+    field_of_view_deg: Number | None = Field(default=None, gt=0, le=360)
 
     @property
     def is_camera(self) -> bool:
@@ -158,7 +165,7 @@ class Settings(_Section):
     @property
     def sensors_by_rank(self) -> dict[str, SensorSettings]:
         """LiDAR first: it sets the pace while it lives, as its stamp is the one that ranges."""
-        kinds = ["lidar", "visible", "thermal", "radar"]
+        kinds = ["lidar", "visible", "thermal", "radar", "boxes3d"]
         return dict(sorted(self.sensors.items(), key=lambda s: (kinds.index(s[1].kind), s[0])))
 
     @model_validator(mode="after")

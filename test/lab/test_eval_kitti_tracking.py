@@ -48,6 +48,11 @@ def test_cyclists_are_tracked_as_well_as_pedestrians(evaluate, data):
     assert figures["cyclist"]["hota"] > max(70, figures["hota"] - 5)
 
 
+def test_measured_sizes_and_headings_fit_cyclists_without_a_camera(evaluate, data):
+    figures = json.loads(evaluate(data, "--perturbed-labels", "--detections", "lidar", "--json")[1])
+    assert figures["cyclist"]["hota"] > 70
+
+
 def test_later_detections_change_no_earlier_result(data):
     drive = read_drive(data, 17)
     given = {s: calibrated(read_detections(data, drive, s), s) for s in ("lidar", "camera")}

@@ -8,6 +8,7 @@ from vru_perception.base.errors import BadDataError, UserError
 from vru_perception.config import SENSOR_ARGUMENTS, from_parameters, with_parameters, with_topics
 from vru_perception.messages.clouds import is_radar_cloud
 from vru_perception.messages.inputs import (
+    BOXES_3D,
     CAMERA_INFO,
     CLOUD,
     COMPRESSED_IMAGE,
@@ -34,6 +35,8 @@ NOT_CAMERA_WORDS = {
 }
 # Clouds that no LiDAR or radar took, or that are not of one moment.
 NOT_SCAN_WORDS = {"vru", "depth", "map"}
+# Boxes that no detector found, or that we did.
+NOT_DETECTOR_WORDS = {"vru", "gt", "truth", "groundtruth", "labels", "annotations"}
 
 
 def settings_for_bag(
@@ -46,6 +49,9 @@ def settings_for_bag(
     if search:
         found |= _find_cameras(bag, settings, topics)
         found |= _find_scanners(bag, topics, {each.topic for each in settings.sensors.values()})
+        if not topics.get("boxes3d"):
+            boxes = _topics_of(bag, BOXES_3D)
+            found |= _named("boxes3d", [t for t in boxes if not _words(t) & NOT_DETECTOR_WORDS])
     odometry = _topics_of(bag, ODOMETRY)
     if "odom_topic" in settings.ego.model_fields_set:
         _require(bag, settings.ego.odom_topic, ODOMETRY)

@@ -20,7 +20,7 @@ from vru_perception.base.arrays import (
     Vectors3,
 )
 from vru_perception.detection.boxes import Boxes
-from vru_perception.sensors.sets import CameraView, Coverage, SetContext
+from vru_perception.sensors.sets import Boxes3d, CameraView, Coverage, SetContext
 
 
 @dataclass(frozen=True)
@@ -104,3 +104,4 @@ class Detections:
     shapes: list[ClusterShapes] = field(default_factory=list)  # for each of `lidars`
     coverages: list[Coverage] = field(default_factory=list)  # for each sensor that gave a frame
     radars: list[RadarTargets] = field(default_factory=list)
+    boxes_3d: list[Boxes3d] = field(default_factory=list)

@@ -17,6 +17,7 @@ from vru_perception.detection.camera.carrying import BoxCarrier
 from vru_perception.detection.camera.coverage import CameraCoverages
 from vru_perception.detection.camera.finder import PeopleFinder
 from vru_perception.detection.camera.posing import PoseStep
+from vru_perception.detection.declared_coverage import declared_coverage
 from vru_perception.detection.detections import (
     CameraBoxes,
     Detections,
@@ -81,7 +82,11 @@ class DetectionStage:
             self._crossings[scan.name].mark(find_targets(scan, self._base_height_m), scan, context)
             for scan in sensor_set.radars
         ]
-        return Detections(context, cameras, lidars, shapes, lidar_coverages + coverages, radars)
+        boxes_3d = sensor_set.boxes_3d
+        coverages += [declared_coverage(boxes) for boxes in boxes_3d if boxes.range_m]
+        return Detections(
+            context, cameras, lidars, shapes, lidar_coverages + coverages, radars, boxes_3d
+        )
 
     def _look(
         self, context: SetContext, frames: list[CameraFrame], blinded: set[str]

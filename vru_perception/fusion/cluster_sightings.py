@@ -10,7 +10,6 @@ from vru_perception.base.trunks import SAME_BODY_M
 from vru_perception.detection.detections import ClusterShapes, Detections, LidarClusters
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.observations import Sighting
-from vru_perception.sensors.sets import Coverage
 
 # Shape alone is never proof: some posts and bushes share it.
 SHAPE_ONLY_SCORE = 0.9
@@ -23,11 +22,13 @@ MIN_SCORE = 0.15
 SURE_OF_CLASS = 0.9
 
 
-def odds_if_unboxed(places_m: Array, heights_m: Array, cameras: list[Coverage]) -> Array:
+def odds_if_unboxed(places_m: Array, heights_m: Array, detections: Detections) -> Array:
     """What it does to the odds of a person at each place that no camera has a box there.
 
     Cameras miss the same people, so only the one that sees the place best counts.
     """
+    names = {camera.view.name for camera in detections.cameras}
+    cameras = [each for each in detections.coverages if each.name in names]
     chances = [polar.chances_at(each.seen_percent, places_m, heights_m) for each in cameras]
     return odds_if_missed(chances, len(places_m))
 
@@ -43,9 +44,7 @@ def place_clusters(
 ) -> list[Sighting]:
     """The shape of a boxed body is kept, so that merging can count their agreement."""
     middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
-    names = {camera.view.name for camera in detections.cameras}
-    cameras = [each for each in detections.coverages if each.name in names]
-    odds = odds_if_unboxed(middles_m, shapes.heights_m, cameras)
+    odds = odds_if_unboxed(middles_m, shapes.heights_m, detections)
     scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, shapes.street_odds * odds)
 
     taken = np.zeros(len(lidar.labels), bool)

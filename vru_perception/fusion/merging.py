@@ -102,6 +102,8 @@ def _joined(known: Sighting, new: Sighting, witnesses_mask: int) -> Sighting:
         box_px=new.box_px if known.box_px is None else known.box_px,
         appearance=known.appearance if known.appearance.any() else new.appearance,
         posture=known.posture or new.posture,
+        footprint_m=known.footprint_m,
+        heading_rad=known.heading_rad,
     )
 
 

@@ -66,6 +66,9 @@ class Sighting:
     unboxed_odds: float = 1.0
     # It is reported only because it is in the car's way.
     is_obstacle: bool = False
+    # Its length and width, and the yaw of its length, if they were measured.
+    footprint_m: tuple[float, float] | None = None
+    heading_rad: float = np.nan
     # Only radars saw it, which tell neither its height nor what it is.
     is_shapeless: bool = False
     # Its speed over the ground along a unit vector, if a radar measured that.
@@ -82,6 +85,7 @@ class Observations:
     positions_m: Vectors3
     covariances_m2: Matrices2
     sizes_m: Vectors3
+    headings_rad: Floats
     scores: Floats
     classes: Classes
     are_obstacles: Flags
@@ -98,12 +102,14 @@ class Observations:
     @classmethod
     def of(cls, context: SetContext, sightings: Sequence[Sighting]) -> "Observations":
         boxes_px = [_NO_BOX if s.box_px is None else s.box_px for s in sightings]
+        sizes_m = [(*(s.footprint_m or FOOTPRINT_M[s.kind]), s.height_m) for s in sightings]
         return cls(
             context=context,
             stamps_ns=np.array([s.stamp_ns for s in sightings], np.int64),
             positions_m=np.reshape([s.position_m for s in sightings], (-1, 3)),
             covariances_m2=np.reshape([s.covariance_m2 for s in sightings], (-1, 2, 2)),
-            sizes_m=np.reshape([(*FOOTPRINT_M[s.kind], s.height_m) for s in sightings], (-1, 3)),
+            sizes_m=np.reshape(sizes_m, (-1, 3)),
+            headings_rad=np.array([s.heading_rad for s in sightings], np.float64),
             scores=np.array([s.score for s in sightings], np.float64),
             classes=np.array([s.kind for s in sightings], np.uint8),
             are_obstacles=np.array([s.is_obstacle for s in sightings], np.uint8),

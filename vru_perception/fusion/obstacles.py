@@ -60,7 +60,8 @@ class ObstacleFinder:
                 sightings.append(obstacle)
             elif (known := sightings[row := int(np.argmin(gaps_m))]).score < OBSTACLE_SCORE:
                 # A box that would have started a track still says what it is.
-                is_named = known.box_px is not None and known.score >= STRONG_SCORE
+                is_boxed = known.box_px is not None or known.footprint_m is not None
+                is_named = is_boxed and known.score >= STRONG_SCORE
                 sightings[row] = replace(known, score=OBSTACLE_SCORE, is_obstacle=not is_named)
         return sightings
 

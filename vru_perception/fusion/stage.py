@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.geometry import transform
+from vru_perception.base.geometry import transform, yaw_of
 from vru_perception.base.ground_plane import plane_near_car
 from vru_perception.base.limits import MAX_OBJECTS
 from vru_perception.base.scores import STRONG_SCORE
@@ -16,6 +16,7 @@ from vru_perception.fusion.box_sightings import place_boxes
 from vru_perception.fusion.camera_ranging import BoxRays
 from vru_perception.fusion.cluster_sightings import place_clusters
 from vru_perception.fusion.coverage import CoverageKeeper
+from vru_perception.fusion.detector_sightings import add_boxes_3d
 from vru_perception.fusion.lidar_ranging import Ranged
 from vru_perception.fusion.merging import merge
 from vru_perception.fusion.observations import Observations, Posture, Sighting
@@ -51,7 +52,7 @@ class FusionStage:
 
     def _shapes_and_boxes(self, context: SetContext, detections: Detections) -> list[Sighting]:
         if not detections.lidars:
-            return _merged([], self._sight(detections))
+            return _merged(add_boxes_3d([], detections), self._sight(detections))
         lidar, shapes = detections.lidars[0], detections.shapes[0]
         plane = plane_near_car(lidar.ground_m)
         self.ground_plane = self.ground_plane if plane is None else plane
@@ -59,7 +60,8 @@ class FusionStage:
         for each in cameras:
             self.alignment.add(each.view.name, each.rays, shapes)
         claimed = [ranged for each in cameras for ranged in each.claimed]
-        bodies = _merged(place_clusters(detections, lidar, shapes, claimed), cameras)
+        bodies = place_clusters(detections, lidar, shapes, claimed)
+        bodies = _merged(add_boxes_3d(bodies, detections), cameras)
         return self._obstacles.add_to(bodies, context, lidar)
 
     def _sight(self, detections: Detections) -> list[CameraSightings]:
@@ -91,13 +93,6 @@ def sight_cameras(detections: Detections, ground_plane: Array) -> list[CameraSig
         mask = _witnesses_mask(context, camera)
         cameras.append(CameraSightings(view, rays, sightings, placed.claimed, mask))
     return cameras
-
-
-def join(
-    context: SetContext, bodies: list[Sighting], cameras: list[CameraSightings]
-) -> Observations:
-    """Merges the cameras' sightings with the bodies found in the scan."""
-    return _in_odometry_frame(context, _merged(bodies, cameras))
 
 
 def _merged(bodies: list[Sighting], cameras: list[CameraSightings]) -> list[Sighting]:
@@ -150,5 +145,6 @@ def _in_odometry_frame(context: SetContext, sightings: list[Sighting]) -> Observ
         positions_m=transform(context.ego.pose, in_base.positions_m),
         covariances_m2=turn[:2, :2] @ in_base.covariances_m2 @ turn[:2, :2].T,
         stretches=in_base.stretches @ turn.T,
+        headings_rad=in_base.headings_rad + yaw_of(context.ego.pose),
         radial_axes=in_base.radial_axes @ turn[:2, :2].T,
     )

@@ -60,6 +60,7 @@ class RoadUser:
     time_to_conflict_s: float
     warning: bool
     road_crossing_intent: float = nan
+    heading_rad: float = nan  # as measured, and not from their motion
     facing_rad: float = nan
     facing_std_rad: float = nan
     head_direction: HeadDirection = HeadDirection.UNKNOWN

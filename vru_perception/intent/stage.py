@@ -84,6 +84,7 @@ class IntentStage:
                 velocity_mps=tracks.states[row, 2:],
                 covariance=tracks.covariances[row],
                 size_m=tracks.sizes_m[row],
+                heading_rad=float(tracks.headings_rad[row]),
                 seen_by=tracks.context.sensor_names(int(tracks.sensor_masks[row])),
                 last_seen_ns=int(tracks.last_seen_ns[row]),
                 motion_state=motions[row][0],

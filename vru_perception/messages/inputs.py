@@ -12,6 +12,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.clock import Now
 from vru_perception.base.errors import BadDataError
 from vru_perception.base.limits import MAX_PLAN_POSES
+from vru_perception.messages.boxes_3d import decode_boxes_3d
 from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.messages.clouds import decode_cloud
 from vru_perception.messages.fields import read_pose, read_time
@@ -27,6 +28,7 @@ COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 RADAR_SCAN = "radar_msgs/msg/RadarScan"
+BOXES_3D = "vision_msgs/msg/Detection3DArray"
 TF = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
 PLAN = "nav_msgs/msg/Path"
@@ -36,8 +38,13 @@ SENSOR_TYPES = {
     "thermal": (IMAGE, COMPRESSED_IMAGE),
     "lidar": (CLOUD,),
     "radar": (CLOUD, RADAR_SCAN),
+    "boxes3d": (BOXES_3D,),
 }
-_DECODERS: dict[str, Callable[[Any], Any]] = {"lidar": decode_cloud, "radar": decode_radar}
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    "lidar": decode_cloud,
+    "radar": decode_radar,
+    "boxes3d": decode_boxes_3d,
+}
 
 
 @dataclass(frozen=True)

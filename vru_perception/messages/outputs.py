@@ -1,7 +1,7 @@
 """The public output: `/vru/objects`, and detections as vision_msgs."""
 
 from dataclasses import asdict
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 
@@ -30,6 +30,8 @@ DETECTIONS_3D_TYPE = "vision_msgs/msg/Detection3DArray"
 UNKNOWN_ANGLE_RAD2 = np.pi**2 / 3
 # Half the error in a body's height, and the ground's.
 CENTRE_HEIGHT_M2 = 0.15**2
+# A detector's message gives no error for its heading.
+MEASURED_HEADING_RAD2 = np.radians(20) ** 2
 
 
 def detections_2d_topic(camera_name: str) -> str:
@@ -88,7 +90,13 @@ def detections_3d_fields(seen: Observations) -> Fields:
         if seen.are_shapeless[row] and seen.scores[row] < STRONG_SCORE:
             continue
         pose = {"position": xyz_fields(position_m)}
-        covariance = _pose_covariance(seen.covariances_m2[row], UNKNOWN_ANGLE_RAD2)
+        yaw_rad2 = UNKNOWN_ANGLE_RAD2
+        if not isnan(seen.headings_rad[row]):
+            pose["orientation"], yaw_rad2 = (
+                yaw_fields(seen.headings_rad[row]),
+                MEASURED_HEADING_RAD2,
+            )
+        covariance = _pose_covariance(seen.covariances_m2[row], yaw_rad2)
         result = {
             "hypothesis": _hypothesis_fields(seen.classes[row], seen.scores[row]),
             "pose": {"pose": pose, "covariance": covariance},
@@ -122,6 +130,9 @@ def _road_user_fields(user: RoadUser) -> Fields:
         pose["orientation"] = yaw_fields(np.arctan2(vy_mps, vx_mps))
         sideways = np.array([-vy_mps, vx_mps]) / (vx_mps**2 + vy_mps**2)
         yaw_rad2 = min(yaw_rad2, sideways @ user.covariance[2:, 2:] @ sideways)
+    elif not isnan(user.heading_rad):
+        heading_known, yaw_rad2 = True, MEASURED_HEADING_RAD2
+        pose["orientation"] = yaw_fields(user.heading_rad)
     return {
         "id": user.id,
         "classification": user.kind,

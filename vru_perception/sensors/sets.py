@@ -9,7 +9,9 @@ import numpy as np
 
 from vru_perception.base.arrays import (
     Array,
+    Classes,
     Floats,
+    Matrices2,
     Matrix3,
     Percents,
     Points,
@@ -29,6 +31,7 @@ class SensorKind(IntEnum):
     THERMAL = 2
     LIDAR = 3
     RADAR = 4
+    BOXES3D = 5
 
 
 class SensorStatus(IntEnum):
@@ -189,11 +192,29 @@ class RadarReturns:
 
 
 @dataclass(frozen=True)
+class Boxes3d:
+    """The people that another detector found, in the base frame."""
+
+    name: str
+    stamp_ns: int
+    centres_m: Vectors3
+    covariances_m2: Matrices2
+    sizes_m: Vectors3
+    headings_rad: Floats
+    scores: Floats
+    classes: Classes
+    # Where the settings say that it finds people, about straight ahead. Zero if they do not.
+    range_m: float = 0.0
+    field_of_view_rad: float = 0.0
+
+
+@dataclass(frozen=True)
 class SensorSet:
     context: SetContext
     frames: list[CameraFrame]
     scans: list[LidarScan]
     radars: list[RadarReturns] = field(default_factory=list)
+    boxes_3d: list[Boxes3d] = field(default_factory=list)
 
     @property
     def points_m(self) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 from vru_perception.base.clock import SECOND_NS, Heartbeat, Now, to_ns
 from vru_perception.base.errors import BadDataError, CalibrationError, UserError
+from vru_perception.sensors.boxes_reader import BoxesReader
 from vru_perception.sensors.ego import EgoMotion
 from vru_perception.sensors.grouping import START_GRACE_NS, Group, Grouper
 from vru_perception.sensors.radar_reader import RadarReader
@@ -16,6 +17,7 @@ from vru_perception.sensors.readers import (
     SensorFaultError,
 )
 from vru_perception.sensors.sets import (
+    Boxes3d,
     CameraFrame,
     LidarScan,
     RadarReturns,
@@ -32,11 +34,12 @@ from vru_perception.settings import Settings
 Verdict = tuple[SensorStatus, str]
 # A stream off the clock keeps only enough to open a set, should time turn out to have jumped.
 FRAMES_KEPT_OFF_CLOCK = 8
-_READERS: dict[str, type[CameraReader | LidarReader | RadarReader]] = {
+_READERS: dict[str, type[CameraReader | LidarReader | RadarReader | BoxesReader]] = {
     "visible": CameraReader,
     "thermal": CameraReader,
     "lidar": LidarReader,
     "radar": RadarReader,
+    "boxes3d": BoxesReader,
 }
 
 
@@ -125,7 +128,7 @@ class SyncStage:
     def _make_set(self, stamp_ns: int, group: Group, now: Now) -> SensorSet:
         frame_id = self.ego.frame_at(stamp_ns)
         ego = self.ego.state(frame_id, stamp_ns)
-        readings: dict[str, CameraFrame | LidarScan | RadarReturns] = {}
+        readings: dict[str, CameraFrame | LidarScan | RadarReturns | Boxes3d] = {}
         for name, raw in group.items():
             try:
                 readings[name] = self.readers[name].read(raw, frame_id, ego.pose)
@@ -142,6 +145,7 @@ class SyncStage:
             [reading for reading in readings.values() if isinstance(reading, CameraFrame)],
             [reading for reading in readings.values() if isinstance(reading, LidarScan)],
             [reading for reading in readings.values() if isinstance(reading, RadarReturns)],
+            [reading for reading in readings.values() if isinstance(reading, Boxes3d)],
         )
 
     def _verdict(self, name: str, stamp_ns: int, group: Group, now: Now) -> Verdict:

@@ -8,7 +8,7 @@ from vru_perception.base.clock import SECOND_NS
 from vru_perception.base.facing import turned
 from vru_perception.base.geometry import invert, transform, yaw_of
 from vru_perception.sensors.sets import EgoState, SetContext
-from vru_perception.tracking import beliefs, facings, imm, radial_speeds
+from vru_perception.tracking import beliefs, extents, facings, imm, radial_speeds
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
 
@@ -46,6 +46,8 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
         bias_m2=measured.bias_m2[rows],
         z_m=seen.positions_m[rows, 2],
         heights_m=seen.sizes_m[rows, 2],
+        footprints_m=np.zeros((len(rows), 2)),
+        heading_sums=np.zeros((len(rows), 2), complex),
         appearances=seen.appearances[rows],
         person_log_odds=beliefs.evidence(measured)[rows],
         cyclist_log_odds=beliefs.CLASS_EVIDENCE[seen.classes[rows]],
@@ -60,6 +62,7 @@ def born(measured: Measurements, rows: Array) -> TrackTable:
         posed_ns=np.full(len(rows), seen.context.stamp_ns),
     )
     radial_speeds.absorb(tracks, np.arange(len(rows)), seen, rows)
+    extents.absorb(tracks, np.arange(len(rows)), seen, rows)
     facings.absorb(tracks, np.arange(len(rows)), seen, rows)
     return tracks
 
@@ -76,6 +79,7 @@ def predicted(
     )
     tracks.sensor_masks = np.zeros(len(tracks), np.uint64)
     tracks.observation_rows = np.full(len(tracks), -1, np.int32)
+    extents.age(tracks, dt_s)
     if context.frame_id != last.frame_id:
         _change_frame(tracks, last.ego, context.ego, dt_s)
     return tracks
@@ -121,6 +125,7 @@ def correct(
         lengths = np.sqrt(np.einsum("ij,ij->i", looks, looks))
         tracks.appearances[rows] = looks / np.maximum(lengths, 1e-6)[:, None]
     beliefs.absorb(tracks, rows, measured, columns)
+    extents.absorb(tracks, rows, seen, columns)
     facings.absorb(tracks, rows, seen, columns)
 
 
@@ -163,3 +168,4 @@ def _change_frame(tracks: TrackTable, old: EgoState, new: EgoState, dt_s: float)
     tracks.covariances[:] = (both @ covariances @ both.T + doubt)[:, None]
     tracks.z_m, tracks.bias_m2 = centres_m[:, 2], turn @ tracks.bias_m2 @ turn.T
     tracks.facing_harmonics = turned(tracks.facing_harmonics, np.full(len(tracks), yaw_of(change)))
+    extents.turn(tracks, yaw_of(change))

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.clock import SECOND_NS, to_ns
 from vru_perception.base.limits import MAX_OBJECTS
-from vru_perception.fusion.observations import FOOTPRINT_M, Observations
+from vru_perception.fusion.observations import Observations
 from vru_perception.sensors.sets import SensorStatus, SetContext
 from vru_perception.settings import TrackingSettings
-from vru_perception.tracking import beliefs, facings, imm, life
+from vru_perception.tracking import beliefs, extents, facings, imm, life
 from vru_perception.tracking.association import associate
 from vru_perception.tracking.measurements import Measurements
 from vru_perception.tracking.table import TrackTable
@@ -21,9 +20,6 @@ from vru_perception.tracking.tracks import SETS_TO_SETTLE, Tracks
 OUTAGE_S, OUTAGE_STEPS = 0.35, 2.5
 # One sighting gives no velocity, and so no path and no risk.
 HITS_TO_REPORT = 2
-_SIZES_M = np.array(
-    [(*FOOTPRINT_M[kind], 0) for kind in (RoadUserClass.PEDESTRIAN, RoadUserClass.CYCLIST)]
-)
 
 
 class TrackingStage:
@@ -86,8 +82,6 @@ class TrackingStage:
         cyclist = beliefs.cyclist_probability(
             tracks.cyclist_log_odds[rows], states, covariances, context.ego.known
         )
-        sizes_m = _SIZES_M.take(cyclist > 0.5, 0)
-        sizes_m[:, 2] = tracks.heights_m[rows]
         facing_rad, facing_std_rad = facings.estimates(tracks, rows, states, covariances, context)
         seen_rows = tracks.observation_rows[rows]
         measured_m, stretches, outlines = measured.of_tracks(seen_rows, states[:, 2:])
@@ -101,7 +95,8 @@ class TrackingStage:
             stretches=stretches,
             outlines=outlines,
             z_m=tracks.z_m[rows],
-            sizes_m=sizes_m,
+            sizes_m=extents.sizes_m(tracks, rows, cyclist > 0.5),
+            headings_rad=extents.headings_rad(tracks, rows),
             existence=existence[rows],
             cyclist_probability=cyclist,
             obstacle_share=tracks.obstacle_share[rows],

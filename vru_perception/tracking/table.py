@@ -16,6 +16,8 @@ class TrackTable:
     bias_m2: Array  # the part of the position's error that more sightings will not shrink
     z_m: Array
     heights_m: Array
+    footprints_m: Array  # length and width; zeros until measured
+    heading_sums: Array  # of recent headings and of their doubles, as complex numbers
     appearances: Array
     person_log_odds: Array
     cyclist_log_odds: Array

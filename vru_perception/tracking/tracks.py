@@ -31,6 +31,7 @@ class Tracks:
     outlines: Vectors4
     z_m: Floats
     sizes_m: Vectors3
+    headings_rad: Floats  # as measured; NaN if it has not lately been
     existence: Floats
     cyclist_probability: Floats
     obstacle_share: Floats

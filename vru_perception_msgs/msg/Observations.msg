@@ -4,6 +4,7 @@ int64[] stamps_ns
 float64[] positions_m     # body centre: x, y, z
 float64[] covariances_m2  # xx, xy, yx, yy
 float64[] sizes_m         # length, width, height
+float64[] headings_rad    # of its length; NaN unless that and its width were measured
 float64[] scores          # 0..1
 uint8[] classes           # RoadUser.CLASS_*
 uint8[] are_obstacles     # 1 if it is reported only because it is in the car's way

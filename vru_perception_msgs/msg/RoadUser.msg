@@ -9,10 +9,11 @@ uint8 classification
 float32 class_probability      # 0..1, that `classification` is right
 float32 existence_probability  # 0..1, that this is a real road user
 
-# Body centre (m). Yaw is the direction of travel. An angle that is not known has the variance of
-# a uniform angle, 3.29 rad^2, so that the matrix stays usable.
+# Body centre (m). Yaw is the direction of travel, or the measured heading of someone who stands.
+# An angle that is not known has the variance of a uniform angle, 3.29 rad^2, so that the
+# matrix stays usable.
 geometry_msgs/PoseWithCovariance pose
-bool heading_known              # false: too slow to have a direction of travel
+bool heading_known              # false: too slow for a direction of travel, and none measured
 geometry_msgs/Vector3 velocity  # m/s along the axes of the array's frame; z is NaN
 float64[4] velocity_covariance  # xx, xy, yx, yy; (m/s)^2
 geometry_msgs/Vector3 size      # length, width, height; m

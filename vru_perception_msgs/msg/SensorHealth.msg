@@ -7,6 +7,7 @@ uint8 KIND_VISIBLE=1
 uint8 KIND_THERMAL=2
 uint8 KIND_LIDAR=3
 uint8 KIND_RADAR=4
+uint8 KIND_BOXES3D=5  # another detector
 uint8 kind
 
 uint8 STATUS_UNKNOWN=0       # no word from the stage that watches it

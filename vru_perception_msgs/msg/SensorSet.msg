@@ -3,3 +3,4 @@ SetContext context
 CameraFrame[] frames
 LidarScan[] scans
 RadarReturns[] radars
+Boxes3d[] boxes_3d

@@ -9,6 +9,7 @@ float64[] stretches             # x, y as in Observations; NaN if unseen
 float64[] outlines              # as in Observations; NaN if unseen
 float64[] z_m                   # of the body centre
 float64[] sizes_m               # length, width, height
+float64[] headings_rad          # of its length, as measured; NaN if it has not lately been
 float64[] existence             # 0..1
 float64[] cyclist_probability   # 0..1
 float64[] obstacle_share  # of its sightings, those that no classifier knew

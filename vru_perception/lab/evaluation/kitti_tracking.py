@@ -2,47 +2,55 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.special import expit
 
+from vru_perception.base import polar
 from vru_perception.base.arrays import Array
-from vru_perception.base.classes import RoadUserClass
+from vru_perception.base.classes import ADULT_HEIGHT_M, RoadUserClass
 from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import invert, rotation_2d, transform, yaw_of
-from vru_perception.base.scores import STRONG_SCORE, reweighed
+from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
+from vru_perception.detection.declared_coverage import declared_coverage
 from vru_perception.detection.detections import CameraBoxes, Detections
-from vru_perception.fusion.cluster_sightings import MIN_MISS_RATE
 from vru_perception.fusion.merging import body_outlines_px
-from vru_perception.fusion.observations import Observations, Sighting
-from vru_perception.fusion.stage import join, sight_cameras
-from vru_perception.lab.evaluation.kitti_tracking_data import PERIOD_S, Drive, Rows
+from vru_perception.fusion.observations import Observations
+from vru_perception.fusion.stage import FusionStage
+from vru_perception.lab.evaluation.kitti_tracking_data import CLASS_NAMES, PERIOD_S, Drive, Rows
+from vru_perception.messages.boxes_3d import decode_boxes_3d
+from vru_perception.messages.fields import xyz_fields, yaw_fields
+from vru_perception.messages.inputs import BOXES_3D
+from vru_perception.messages.typestore import build
+from vru_perception.sensors.boxes_reader import people_among
 from vru_perception.sensors.sets import (
+    Boxes3d,
     CameraView,
+    Coverage,
     EgoState,
     SensorHealth,
     SensorKind,
     SensorStatus,
     SetContext,
 )
-from vru_perception.settings import Settings
+from vru_perception.settings import SensorSettings, Settings, VehicleSettings
 from vru_perception.tracking.stage import TrackingStage
 from vru_perception.tracking.tracks import Tracks
 
 # What a model file tells the product about its detector, here measured on the tuning sequences:
-# the score at which it is as often right as wrong, and the error of its positions.
+# the score at which it is as often right as wrong.
 CAMERA_WORKING_SCORE = 0.68
 LIDAR_WORKING_SCORE, LIDAR_SCORE_SLOPE = 2.0, 1.0
-LIDAR_STD_M = 0.1
 BOX_GAIN = 0.4
 # Slower than this, a velocity is mostly noise.
 RIDING_MPS = 1.0
-# The ends of the wheels and the rider's shoulders, on the road and at head height.
-_UNIT_CORNERS = (
-    np.array([(x, y, z) for x, y in ((1, 0), (0, 1), (-1, 0), (0, -1)) for z in (-1, 1)]) / 2
-)
-_SENSOR_KINDS = {"lidar": SensorKind.LIDAR, "camera": SensorKind.VISIBLE}
+# KITTI's image box of a cyclist holds their whole 3D box.
+_UNIT_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+_SENSOR_KINDS = {"lidar": SensorKind.BOXES3D, "camera": SensorKind.VISIBLE}
+# PointRCNN searches the camera's view.
+_DETECTOR = SensorSettings(kind="boxes3d", topic="/detections", range_m=70, field_of_view_deg=80)
 _NEAREST_M = 0.5
 
 
@@ -73,14 +81,15 @@ def calibrated(given: Rows, sensor: str) -> Rows:
 def observe(drive: Drive, given: dict[str, Rows]) -> Iterator[Observations]:
     """`given` holds calibrated detections by sensor: "lidar", "camera" or both."""
     sensors = [SensorHealth(name, _SENSOR_KINDS[name], SensorStatus.OK, "", True) for name in given]
+    stage, watched = FusionStage(VehicleSettings()), [_camera_coverage(drive)] * ("camera" in given)
     for frame, pose in enumerate(drive.poses):
         stamp_ns = to_ns(frame * PERIOD_S)
         context = SetContext(stamp_ns, frame, 0, "odom", EgoState(True, "", pose), sensors)
         now = {name: rows[rows.frames == frame] for name, rows in given.items()}
         cameras = [_camera_boxes(drive, context, now["camera"])] if "camera" in now else []
-        bodies = _bodies(context, now["lidar"]) if "lidar" in now else []
-        sighted = sight_cameras(Detections(context, cameras, []), ground_plane=np.zeros(3))
-        yield join(context, _lower_if_watched(bodies, [each.view for each in sighted]), sighted)
+        boxes_3d = [_boxes_3d(stamp_ns, now["lidar"])] if "lidar" in now else []
+        coverages = watched + [declared_coverage(boxes) for boxes in boxes_3d]
+        yield stage.process(Detections(context, cameras, [], [], coverages, [], boxes_3d))
 
 
 def track(drive: Drive, frames: Iterable[Observations]) -> list[Result]:
@@ -130,9 +139,11 @@ class Outlines:
     def _rider_px(
         self, tracks: Tracks, row: int, centre_m: Array, camera_from_odom: Array
     ) -> Array:
-        """A bicycle points the way that it last moved, or else half across the view."""
+        """A bicycle points as measured, or the way that it last moved, or half across the view."""
         name, (vx_mps, vy_mps) = tracks.ids[row], tracks.states[row, 2:]
-        if np.hypot(vx_mps, vy_mps) > RIDING_MPS:
+        if not np.isnan(tracks.headings_rad[row]):
+            self._headings_rad[name] = tracks.headings_rad[row]
+        elif np.hypot(vx_mps, vy_mps) > RIDING_MPS:
             self._headings_rad[name] = np.arctan2(vy_mps, vx_mps)
         turn = rotation_2d(
             self._headings_rad.get(name, yaw_of(tracks.context.ego.pose) + np.pi / 4)
@@ -156,25 +167,28 @@ def _camera_boxes(drive: Drive, context: SetContext, rows: Rows) -> CameraBoxes:
     return CameraBoxes(CameraView("camera", "camera", context.stamp_ns, drive.camera, pose), boxes)
 
 
-def _bodies(context: SetContext, rows: Rows) -> list[Sighting]:
-    noise_m2, mask = LIDAR_STD_M**2 * np.eye(2), context.sensor_bit("lidar")
-    return [
-        Sighting(context.stamp_ns, centre_m, noise_m2, height_m, score, RoadUserClass(kind), mask)
-        for centre_m, height_m, score, kind in zip(
-            rows.centres_m, rows.heights_m, rows.scores, rows.classes, strict=True
-        )
+def _boxes_3d(stamp_ns: int, rows: Rows) -> Boxes3d:
+    """By way of the message that a detector would send, read as the sync stage reads it."""
+    detections = [
+        {
+            "results": [{"hypothesis": {"class_id": CLASS_NAMES[kind], "score": rows.scores[row]}}],
+            "bbox": {
+                "center": {
+                    "position": xyz_fields(rows.centres_m[row]),
+                    "orientation": yaw_fields(rows.headings_rad[row]),
+                },
+                "size": xyz_fields([*rows.footprints_m[row], rows.heights_m[row]]),
+            },
+        }
+        for row, kind in enumerate(rows.classes)
     ]
+    given = decode_boxes_3d(build(BOXES_3D, {"detections": detections}))
+    return people_among(given, "lidar", _DETECTOR, stamp_ns, np.eye(4))
 
 
-def _lower_if_watched(bodies: list[Sighting], views: list[CameraView]) -> list[Sighting]:
-    """Gives each body the score that it has if no box turns out to show it."""
-    positions_m = np.reshape([body.position_m for body in bodies], (-1, 3))
-    # Others' detections come with no coverage, so the camera is taken to see all its view well.
-    odds = np.ones(len(bodies))
-    for view in views:
-        odds[view.model.project(transform(invert(view.pose), positions_m))[1]] = MIN_MISS_RATE
-    scores = reweighed(np.array([body.score for body in bodies]), odds)
-    return [
-        replace(body, score=score, unboxed_odds=each)
-        for body, score, each in zip(bodies, scores, odds, strict=True)
-    ]
+def _camera_coverage(drive: Drive) -> Coverage:
+    """Given boxes come with no pictures, so the camera is taken to see all its view well."""
+    places_m = np.insert(polar.PLACES_M.reshape(-1, 2), 2, ADULT_HEIGHT_M / 2, axis=1)
+    in_view = drive.camera.project(transform(invert(drive.base_from_camera), places_m))[1]
+    table = polar.in_percent(np.broadcast_to(in_view.reshape(polar.SHAPE[1:]), polar.SHAPE))
+    return Coverage("camera", drive.base_from_camera[:3, 3], table, table, 1.0)

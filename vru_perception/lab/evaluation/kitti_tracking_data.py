@@ -33,6 +33,8 @@ class Rows:
     heights_m: Array
     scores: Array
     ids: Array
+    footprints_m: Array  # length and width
+    headings_rad: Array
 
     def __getitem__(self, rows: Array) -> "Rows":
         return Rows(*[column[rows] for column in vars(self).values()])
@@ -48,12 +50,19 @@ class Drive:
     label_lines: list[list[str]]
 
     def labels(self, kind: RoadUserClass) -> Rows:
-        lines = [line[:2] + line[6:16] for line in self.label_lines if line[2] == CLASS_NAMES[kind]]
-        table = np.array(lines, float).reshape(-1, 12)
+        lines = [line[:2] + line[6:17] for line in self.label_lines if line[2] == CLASS_NAMES[kind]]
+        table = np.array(lines, float).reshape(-1, 13)
         frames, ids = table[:, :2].T.astype(int)
         kinds, boxes_px, heights_m = np.full(len(ids), kind), table[:, 2:6], table[:, 6]
         centres_m = self.centres_m(table[:, 9:12], heights_m)
-        return Rows(frames, kinds, boxes_px, centres_m, heights_m, np.ones(len(ids)), ids)
+        extents = table[:, [8, 7]], self.headings_rad(table[:, 12])
+        return Rows(frames, kinds, boxes_px, centres_m, heights_m, np.ones(len(ids)), ids, *extents)
+
+    def headings_rad(self, rotations_rad: Array) -> Array:
+        """From KITTI's rotations about the camera's y axis."""
+        turn = self.base_from_reference[:2, [0, 2]]
+        x, y = turn @ [np.cos(rotations_rad), -np.sin(rotations_rad)]
+        return np.asarray(np.arctan2(y, x))
 
     def centres_m(self, feet_m: Array, heights_m: Array) -> Array:
         return transform(self.base_from_reference, feet_m - np.outer(heights_m, [0, 0.5, 0]))
@@ -107,9 +116,20 @@ def read_detections(folder: Path, drive: Drive, sensor: str) -> Rows:
     frames, unknown = table[:, 0].astype(int), np.full(len(table), np.nan)
     if sensor == "lidar":
         centres_m = drive.centres_m(table[:, 10:13], table[:, 7])
-        return Rows(frames, kinds, table[:, 2:6], centres_m, table[:, 7], table[:, 6], unknown)
+        rest = unknown, table[:, [9, 8]], drive.headings_rad(table[:, 13])
+        return Rows(frames, kinds, table[:, 2:6], centres_m, table[:, 7], table[:, 6], *rest)
     nowhere_m = np.full((len(table), 3), np.nan)
-    return Rows(frames, kinds, table[:, 1:5], nowhere_m, unknown, table[:, 5], unknown)
+    return Rows(
+        frames,
+        kinds,
+        table[:, 1:5],
+        nowhere_m,
+        unknown,
+        table[:, 5],
+        unknown,
+        nowhere_m[:, :2],
+        unknown,
+    )
 
 
 def _lines(path: Path) -> list[list[str]]:

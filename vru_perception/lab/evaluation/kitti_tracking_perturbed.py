@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from vru_perception.base.classes import RoadUserClass
-from vru_perception.lab.evaluation.kitti_tracking import LIDAR_STD_M
 from vru_perception.lab.evaluation.kitti_tracking_data import CLASS_NAMES, Drive, Rows
 
 MISS_RATE = 0.15
 CLASS_FLIP_RATE = 0.05
 SCORES = (0.4, 0.95)
-HEIGHT_STD_M = 0.07
+POSITION_STD_M, HEIGHT_STD_M = 0.1, 0.07
+# Of the length and the width, as a share of each.
+FOOTPRINT_STD = 0.1
+HEADING_STD_RAD, BACKWARDS_RATE = np.radians(10), 0.1
 # Of each edge, as a share of the box's height.
 EDGE_STD = 0.03
 
@@ -31,7 +33,10 @@ def perturbed_labels(drive: Drive, sensor: str) -> Rows:
         labels,
         classes=np.where(random.random(count) < CLASS_FLIP_RATE, flipped, labels.classes),
         boxes_px=np.sort(boxes_px.reshape(-1, 2, 2), axis=1).reshape(-1, 4),
-        centres_m=labels.centres_m + random.normal(0, LIDAR_STD_M, (count, 3)) * [1, 1, 0.5],
+        centres_m=labels.centres_m + random.normal(0, POSITION_STD_M, (count, 3)) * [1, 1, 0.5],
         heights_m=labels.heights_m + random.normal(0, HEIGHT_STD_M, count),
         scores=random.uniform(*SCORES, count),
+        footprints_m=labels.footprints_m * random.normal(1, FOOTPRINT_STD, (count, 2)),
+        headings_rad=random.normal(labels.headings_rad, HEADING_STD_RAD)
+        + np.pi * (random.random(count) < BACKWARDS_RATE),
     )
