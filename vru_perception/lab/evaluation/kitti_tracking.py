@@ -47,7 +47,11 @@ BOX_GAIN = 0.4
 # Slower than this, a velocity is mostly noise.
 RIDING_MPS = 1.0
 # KITTI's image box of a cyclist holds their whole 3D box.
-_UNIT_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+_BOX_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+# For a heading that is a guess: the ends of the wheels and the rider's shoulders.
+_BODY_CORNERS = (
+    np.array([(x, y, z) for x, y in ((1, 0), (0, 1), (-1, 0), (0, -1)) for z in (-1, 1)]) / 2
+)
 _SENSOR_KINDS = {"lidar": SensorKind.BOXES3D, "camera": SensorKind.VISIBLE}
 # PointRCNN searches the camera's view.
 _DETECTOR = SensorSettings(kind="boxes3d", topic="/detections", range_m=70, field_of_view_deg=80)
@@ -141,14 +145,14 @@ class Outlines:
     ) -> Array:
         """A bicycle points as measured, or the way that it last moved, or half across the view."""
         name, (vx_mps, vy_mps) = tracks.ids[row], tracks.states[row, 2:]
-        if not np.isnan(tracks.headings_rad[row]):
+        if is_measured := not np.isnan(tracks.headings_rad[row]):
             self._headings_rad[name] = tracks.headings_rad[row]
         elif np.hypot(vx_mps, vy_mps) > RIDING_MPS:
             self._headings_rad[name] = np.arctan2(vy_mps, vx_mps)
         turn = rotation_2d(
             self._headings_rad.get(name, yaw_of(tracks.context.ego.pose) + np.pi / 4)
         )
-        corners_m = _UNIT_CORNERS * tracks.sizes_m[row]
+        corners_m = (_BOX_CORNERS if is_measured else _BODY_CORNERS) * tracks.sizes_m[row]
         corners_m[:, :2] = corners_m[:, :2] @ turn.T
         optical_m = transform(camera_from_odom, centre_m + corners_m)
         optical_m[:, 2] = np.maximum(optical_m[:, 2], _NEAREST_M)
