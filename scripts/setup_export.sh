@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Makes .venv-export, where `vru-perception models export` finds PyTorch. It stays out of .venv
-# because the car does not need it, and a CPU build may exist for the default Python only.
+# Makes .venv-export, where `vru-perception models export` and `train` find PyTorch. It stays out of
+# .venv because the car does not need it, and it needs no ROS, so its Python is that of .python-version.
 source "$(dirname "$0")/common.sh"
 unset PYTHONPATH VRU_RUNTIME
 PATH=${PATH//$ROOT\/.venv\/bin:/}
 
-[ -d .venv-export ] || python3 -m venv .venv-export
-.venv-export/bin/pip install --quiet --no-compile torch==2.13.0 --editable ".[export]"
+[ -d .venv-export ] || uv venv --quiet .venv-export
+uv pip install --quiet --python .venv-export --editable ".[export]"

@@ -30,7 +30,7 @@ def posture_sets(root: Path) -> list[ImageSet]:
     sports = [image for number, _, image in _sports(root) if number % HELD_OUT_EVERY]
     wheelchairs = _wheelchairs(root, WHEELCHAIR_TRAINING, WHEELCHAIR_KINDS)
     return [
-        ImageSet("lsp", sports, share=0.035, person_share=1, has_gaps=True),
+        ImageSet("lsp", sports, share=0.05, person_share=1, has_gaps=True),
         ImageSet("wheelchairs", wheelchairs, share=0.012, person_share=1, has_gaps=True),
     ]
 

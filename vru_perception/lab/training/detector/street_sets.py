@@ -73,7 +73,7 @@ def _flir(root: Path) -> ImageSet:
         if not is_from(path, TEST_VIDEOS)
     ]
     parts = split(images, lambda path: is_from(path, VALIDATION_VIDEOS))
-    return ImageSet("flir", *parts, 0.08, paste_share=0.15)
+    return ImageSet("flir", *parts, 0.12, paste_share=0.15)
 
 
 def _with_riders(path: Path, kinds: dict[int, int], stretch: tuple[float, float]) -> LabelledImage:
