@@ -23,7 +23,7 @@ setup(
         PACKAGE: ["models/*"],
         f"{PACKAGE}.messages": ["definitions/*.msg"],
         f"{PACKAGE}.tools.report": ["page/*"],
-        f"{PACKAGE}.lab.simulation": ["scenarios/*.yaml"],
+        f"{PACKAGE}.lab.simulation": ["scenarios/*.yaml", "scenarios/hard/*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

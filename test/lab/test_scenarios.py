@@ -13,11 +13,14 @@ from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import invert, transform, yaw_of
 from vru_perception.cli.evaluations.scenarios import SENSOR_SETS, describe
 from vru_perception.cli.main import main
+from vru_perception.intent.scene import State
 from vru_perception.lab.evaluation.drive import scenes_of
 from vru_perception.lab.evaluation.scenario_rigs import Rigs
 from vru_perception.lab.evaluation.scenario_scores import Referee, Truth, summarise
 from vru_perception.lab.simulation.encounter import LEAD_S, TIMES_S
+from vru_perception.lab.simulation.faults import Faults
 from vru_perception.lab.simulation.scenario import (
+    HARD,
     LIGHTS,
     SHIPPED,
     SPEEDS_KMH,
@@ -31,7 +34,7 @@ from vru_perception.lab.simulation.world import START_NS, frame_stamps_ns
 from vru_perception.sensors.sets import EgoState
 from vru_perception.settings import DetectionSettings, Settings
 
-SUITE = [load_scenario(name) for name in SHIPPED]
+SUITE = [load_scenario(name) for name in SHIPPED if name not in HARD]
 # The scored seed is 0.
 SEED = 100
 BUMPER_M, HALF_WIDTH_M = 3.6, 0.95
@@ -107,15 +110,57 @@ def test_the_suite_is_balanced_and_a_part_of_it_holds_the_same_runs():
     )
 
 
-def outcome(warnings, *, harmless=False, in_sight_s=0.0):
+def outcome(warnings, *, harmless=False, in_sight_s=0.0, state=State.OK):
     """The person stands 30 m ahead. Warnings are (time, id, x, y)."""
     place_m = np.tile([30.0, 0.0], (len(TIMES_S), 1))
     referee = Referee(Truth(harmless, 4.0, in_sight_s, {"emergency": 3, "gentle": 2}, place_m))
     for time_s, user_id, *xy_m in warnings:
         context = SimpleNamespace(stamp_ns=START_NS + to_ns(time_s), ego=EgoState())
         user = SimpleNamespace(id=user_id, position_m=np.array(xy_m), warning=True)
-        referee.watch(SimpleNamespace(context=context, road_users=[user]))
+        referee.watch(SimpleNamespace(context=context, road_users=[user], state=state))
     return referee.outcome()
+
+
+def test_a_late_warning_counts_against_the_state_only_if_that_was_ok():
+    late = [(2.9, 2, 5, 5), (3.5, 1, 30, 0)]
+    runs = [outcome(late), outcome(late, state=State.DEGRADED), outcome([(2.9, 1, 30, 0)])]
+    assert summarise(runs)["late_while_ok"] == 1
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_each_hard_run_collides_on_a_street_and_its_twins_do_not(name):
+    scenario = load_scenario(name)
+    for hit, *twins in plan_runs([scenario], None, ["day"], [SEED], full=True):
+        assert hit.speed_kmh in scenario.car_speeds_kmh
+        assert encounter_of(hit).contact_s == pytest.approx(LEAD_S, abs=0.02)
+        assert min(encounter_of(twin).gaps_m().min() for twin in twins) > 0.95
+
+
+def test_a_reversing_car_meets_the_child_with_its_rear_bumper():
+    backing = encounter("reversing_at_child", 10)
+    car = backing.car_at(LEAD_S)
+    assert car.speed_mps == pytest.approx(-10 / 3.6)
+    assert transform(invert(car.pose), np.append(backing.impact_m, 0))[0] == pytest.approx(
+        -1.0 - 0.15
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "tops_m"),
+    [("adult_falls", (1.6, 0.3)), ("adult_lying", (0.3, 0.3)), ("adult_crouching", (1.0, 1.0))],
+)
+def test_a_posture_has_its_height_before_and_after_the_fall(name, tops_m):
+    _, world = stage(Run(load_scenario(name), 20, "day", SEED))
+    heights_m = [world.people_at(time_s)[0].body_points_m[:, 2].max() for time_s in (1, 2.5)]
+    assert heights_m == pytest.approx(tops_m, abs=0.25)
+
+
+def test_faults_begin_after_the_sensors_have_worked():
+    faults = Faults(("frozen_lidar", "blocked_lidar", "covered_camera"))
+    points, image = np.array([[9.0, 1, 0, 0], [1, 9, 0, 0]]), np.full((4, 10, 3), 200, np.uint8)
+    assert [faults.shown_s(name, 3) for name in ("lidar", "camera")] == [0.5, 3]
+    assert [len(faults.scan(points, time_s)) for time_s in (0.4, 0.6)] == [2, 1]
+    assert [(faults.picture(image, time_s) == 200).mean() for time_s in (0.4, 0.6)] == [1, 0.4]
 
 
 def test_only_a_timely_warning_for_the_person_counts():

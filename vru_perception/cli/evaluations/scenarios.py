@@ -10,9 +10,10 @@ from vru_perception.cli.rig_arguments import add_settings_arguments, given_setti
 from vru_perception.cli.table import format_table
 from vru_perception.lab.simulation.drive import require_simulator
 from vru_perception.lab.simulation.scenario import (
+    HARD,
     LIGHTS,
     SHIPPED,
-    SPEEDS_KMH,
+    SUITE,
     load_scenario,
     plan_runs,
 )
@@ -38,10 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(name, nargs="+", action="extend", help=text, **more)
 
     add_list("--scenario", f"YAML files, or of {', '.join(SHIPPED)}", metavar="NAME")
-    add_list("--speed-kmh", "the car's (default: 20 30 40 50 60)", type=float, metavar="KMH")
+    add_list("--speed-kmh", "the car's (default: the scenario's)", type=float, metavar="KMH")
     add_list("--light", "(default: all, in turn)", choices=LIGHTS)
     add_list("--sensors", "(default: every set without a radar)", choices=SENSOR_SETS | RADAR_SETS)
     add_list("--seed", "one pass for each (default: 0; tune on others)", type=int, metavar="N")
+    parser.add_argument("--hard", action="store_true", help="falls, reversing, speed and faults")
     parser.add_argument("--full", action="store_true", help="every light and twin at every speed")
     parser.add_argument("--jobs", type=int, help="processes (default: one for each core)")
     add_settings_arguments(parser)
@@ -51,10 +53,11 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     jobs = len(os.sched_getaffinity(0)) if arguments.jobs is None else arguments.jobs
     if jobs < 1:
         raise UserError(f"--jobs must be 1 or more, not {jobs}.")
-    scenarios = list(dict.fromkeys(map(load_scenario, arguments.scenario or SHIPPED)))
+    names = [*(arguments.scenario or []), *(HARD if arguments.hard else [])] or list(SUITE)
+    scenarios = list(dict.fromkeys(map(load_scenario, names)))
     if len({scenario.name for scenario in scenarios}) < len(scenarios):
         raise UserError("Two scenarios have the same name; rename one, or give it a `name` line.")
-    speeds_kmh = sorted(set(arguments.speed_kmh or SPEEDS_KMH))
+    speeds_kmh = sorted(set(arguments.speed_kmh or []))
     seeds = sorted(set(arguments.seed or [0]))
     lights = [light for light in LIGHTS if light in (arguments.light or LIGHTS)]
     groups = plan_runs(scenarios, speeds_kmh, lights, seeds, full=arguments.full)
@@ -89,6 +92,7 @@ def describe(figures: dict[str, Any]) -> str:
     summary = (
         f"Simulated, with the sensor set `{figures['sensors']}`\n"
         f"Warned in time: {_share(figures)} ({figures['runs_left_out']} left out)\n"
+        f"Late although the state was OK: {figures['late_while_ok']}\n"
         f"False warnings: {figures['false_warnings']} in {figures['twins']} harmless twins"
     )
     return "\n\n".join([*parts, summary])
@@ -122,4 +126,5 @@ def _fault(run: dict[str, Any]) -> str:
     if run["emergency"] != "late":
         return ""
     late_s = run["needed_lead_s"] - run["lead_s"]
-    return "no warning" if isnan(late_s) else f"{late_s:.2f} s late"
+    fault = "no warning" if isnan(late_s) else f"{late_s:.2f} s late"
+    return fault if run["state_was_ok"] else f"{fault}, and the state was not OK"

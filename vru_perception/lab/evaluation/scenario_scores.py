@@ -10,7 +10,7 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import transform
-from vru_perception.intent.scene import Scene
+from vru_perception.intent.scene import Scene, State
 from vru_perception.lab.evaluation.distance_bands import percentile, ratio
 from vru_perception.lab.simulation.encounter import TIMES_S, Encounter
 from vru_perception.lab.simulation.world import ODOM_FROM_STREET, START_NS, World, time_of
@@ -57,6 +57,7 @@ class Referee:
         self._truth = truth
         self._detected_s = self._detected_m = self._warned_s = nan
         self._false_ids: set[int] = set()
+        self._was_ok = False
 
     @property
     def has_verdict(self) -> bool:
@@ -67,6 +68,8 @@ class Referee:
         truth, time_s = self._truth, time_of(scene.context.stamp_ns)
         if self.has_verdict:
             return
+        if time_s <= truth.last_warning_s["emergency"]:
+            self._was_ok = scene.state == State.OK
         person_m = np.array([np.interp(time_s, TIMES_S, axis) for axis in truth.person_m.T])
         sight_m = complex(*(person_m - scene.context.ego.pose[:2, 3]))
         for user in scene.road_users:
@@ -98,6 +101,7 @@ class Referee:
             "lead_s": truth.contact_s - self._warned_s,
             "needed_lead_s": truth.contact_s - truth.last_warning_s["emergency"],
             "stray_warnings": len(self._false_ids),
+            "state_was_ok": self._was_ok,
         }
 
 
@@ -120,6 +124,7 @@ def summarise(outcomes: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
     return {
         **share_in_time("emergency"),
+        "late_while_ok": sum(run["emergency"] == "late" and run["state_was_ok"] for run in runs),
         "false_warnings": sum(twin["false_warnings"] for twin in twins),
         "twins": len(twins),
         "twins_warned": sum(twin["false_warnings"] > 0 for twin in twins),

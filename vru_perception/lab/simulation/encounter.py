@@ -31,8 +31,7 @@ _CYCLIST_X_M = {1: street.SIDE_LANE_X_M - street.CYCLE_LANE_Y_M, -1: street.SIDE
 # Unhurried: a walker stops in a second, and a cyclist at 15 km/h in two.
 _WALKER_MPS2, _CYCLIST_MPS2 = 1.5, 2.0
 # Length and width.
-_WALKER_SIZE_M, _CYCLIST_SIZE_M = (0.3, 0.5), (1.8, 0.6)
-_MIDDLE_M = VEHICLE.front_m - VEHICLE.length_m / 2
+_WALKER_SIZE_M, _CYCLIST_SIZE_M, _LYING_SIZE_M = (0.3, 0.5), (1.8, 0.6), (0.4, 1.8)
 _SPEED_SPREAD = 0.1
 # Less than this is no harmless pass.
 _MIN_TWIN_GAP_M = 0.5
@@ -47,7 +46,13 @@ class Encounter:
         self.at_junction = bool(scenario.turn) or (self.rides and scenario.crosses)
         # Of the person's way across the car's path: 1 to the left, -1 to the right.
         self.side = {"from_right": 1, "from_left": -1, "ahead": 0}[scenario.moves]
-        self._size_m = np.array(_CYCLIST_SIZE_M if self.rides else _WALKER_SIZE_M)
+        on_foot_m = _LYING_SIZE_M if scenario.posture in ("lying", "falls") else _WALKER_SIZE_M
+        self._size_m = np.array(_CYCLIST_SIZE_M if self.rides else on_foot_m)
+        # From the rear axle, along the way that the car goes.
+        self._bumper_m = VEHICLE.front_m
+        if scenario.reverses:
+            self._bumper_m = VEHICLE.length_m - VEHICLE.front_m
+        self._middle_m = self._bumper_m - VEHICLE.length_m / 2
         self._speed_mps = scenario.speed_kmh / 3.6 * (1 + _SPEED_SPREAD * rng.uniform(-1, 1))
         if not scenario.crosses and run.speed_kmh < (1 + _SPEED_SPREAD) * scenario.speed_kmh + 1:
             raise UserError(
@@ -56,8 +61,8 @@ class Encounter:
 
         self._drive(run.speed_kmh / 3.6, rng.uniform(-1, 1))
         impact_m = (scenario.impact - 0.5) * VEHICLE.width_m
-        ahead_m = VEHICLE.front_m + self._size_m[abs(self.side)] / 2
-        self.impact_m = transform(self.car_at(LEAD_S).pose, np.array([ahead_m, impact_m, 0]))[:2]
+        ahead_m = self._bumper_m + self._size_m[abs(self.side)] / 2
+        self.impact_m = transform(self._going(LEAD_S).pose, np.array([ahead_m, impact_m, 0]))[:2]
         self.heading_rad = (self.side + self._turn) * np.pi / 2
         self.along_m = self._walk()
         self.contact_s = float(TIMES_S[np.argmax(self.gaps_m() < 1e-6)])
@@ -66,6 +71,13 @@ class Encounter:
             self._make_harmless(run.twin)
 
     def car_at(self, time_s: float) -> Car:
+        car = self._going(time_s)
+        if self._scenario.reverses:
+            return Car(car.pose @ placement((0, 0, 0), np.pi), -car.speed_mps)
+        return car
+
+    def _going(self, time_s: float) -> Car:
+        """As if the car faced the way that it goes."""
         driven_m = np.interp(time_s, TIMES_S, self.driven_m)
         (x_m, y_m), yaw_rad = self._car_places(driven_m)
         speed_mps = float(np.interp(time_s, TIMES_S, self.speeds_mps))
@@ -103,7 +115,7 @@ class Encounter:
             self.speeds_mps = np.minimum(speed_mps, turn_mps + _SLOWING_MPS2 * until_turn_s)
         else:
             x_m = _CYCLIST_X_M[self.side] if self.at_junction else street.CROSSING_X_M
-            self._origin_x_m = x_m - VEHICLE.front_m + jitter_m / 2
+            self._origin_x_m = x_m - self._bumper_m + jitter_m / 2
         driven_m = np.cumsum(self.speeds_mps) * TIMES_S[1]
         self.driven_m = driven_m - np.interp(LEAD_S, TIMES_S, driven_m) + at_lead_m
 
@@ -154,7 +166,7 @@ class Encounter:
             )
         places_m, yaws_rad = self._car_places(self.driven_m)
         ahead_m = ((self.person_m - places_m)[:, None] @ rotation_2d(yaws_rad))[:, 0, 0]
-        passed_s = TIMES_S[ahead_m < _MIDDLE_M].min(initial=np.inf)
+        passed_s = TIMES_S[ahead_m < self._middle_m].min(initial=np.inf)
         self.end_s = float(np.clip(passed_s, LEAD_S + MIN_PASSING_S, LEAD_S + MAX_PASSING_S))
 
     def _along_at_gap_m(self, gap_m: float, way: int) -> float:
@@ -170,6 +182,6 @@ class Encounter:
         grid = np.stack(np.meshgrid(*[np.linspace(-0.5, 0.5, 5)] * 2), -1).reshape(-1, 2)
         footprint_m = grid * self._size_m @ rotation_2d(self.heading_rad).T
         points_m = (self._on_path_m(along_m) - places_m)[:, None] + footprint_m
-        from_middle_m = points_m @ rotation_2d(yaws_rad) - (_MIDDLE_M, 0)
+        from_middle_m = points_m @ rotation_2d(yaws_rad) - (self._middle_m, 0)
         outside_m = np.abs(from_middle_m) - np.array([VEHICLE.length_m, VEHICLE.width_m]) / 2
         return np.linalg.norm(np.maximum(outside_m, 0), axis=-1).min(axis=1)

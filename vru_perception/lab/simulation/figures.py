@@ -145,6 +145,16 @@ def standing() -> Posture:
     )
 
 
+def crouching() -> Posture:
+    return Posture(
+        pelvis_m=np.array([-0.15, 0.0, 0.3]),
+        lean_rad=0.6,
+        ankles_m=np.array([[0.08, 0.14, 0.08], [0.0, -0.14, 0.08]]),
+        foot_pitches_rad=np.zeros(2),
+        wrists_m=np.array([[0.35, 0.15, 0.3], [0.35, -0.15, 0.3]]),
+    )
+
+
 def figure(outfit: Outfit, posture: Posture) -> Mesh:
     trunk = placement(posture.pelvis_m, pitch_rad=posture.lean_rad)
     # The head stays nearly level however far the trunk leans.

@@ -15,15 +15,25 @@ from vru_perception.settings import Number
 
 Light = Literal["day", "night", "fog"]
 Twin = Literal["stops", "across", "alongside"]
+Fault = Literal[
+    "frozen_camera",
+    "frozen_thermal",
+    "frozen_lidar",
+    "defocused_camera",
+    "covered_camera",
+    "blocked_lidar",
+    "short_lidar",
+]
 LIGHTS: tuple[Light, ...] = get_args(Light)
 SPEEDS_KMH = (20.0, 30.0, 40.0, 50.0, 60.0)
-# The street is long enough for the fastest.
-MIN_SPEED_KMH, MAX_SPEED_KMH = 5.0, 70.0
-SHIPPED = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.yaml"))}
+MIN_SPEED_KMH, MAX_SPEED_KMH = 5.0, 120.0
+_FOLDER = Path(__file__).parent / "scenarios"
+SUITE, HARD = ({p.stem: p for p in sorted(f.glob("*.yaml"))} for f in (_FOLDER, _FOLDER / "hard"))
+SHIPPED = SUITE | HARD
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else value
 
 
 class Scenario(BaseModel):
@@ -39,6 +49,13 @@ class Scenario(BaseModel):
     hidden_by: Literal["cars", "wall"] | None = None
     turn: Literal["left", "right"] | None = None
     twins: Annotated[tuple[Twin, ...], BeforeValidator(_as_list)] = ()
+    height_m: Number | None = Field(default=None, ge=0.7, le=2.2)
+    posture: Literal["upright", "crouching", "lying", "falls"] = "upright"
+    reverses: bool = False
+    faults: Annotated[tuple[Fault, ...], BeforeValidator(_as_list)] = ()
+    car_speeds_kmh: Annotated[tuple[Number, ...], BeforeValidator(_as_list)] = Field(
+        default=SPEEDS_KMH, min_length=1
+    )
 
     @property
     def crosses(self) -> bool:
@@ -54,6 +71,10 @@ class Scenario(BaseModel):
             raise ValueError("hidden_by, turn and waits_at_m need a person who crosses")
         if self.hidden_by and self.turn:
             raise ValueError("hidden_by cannot be combined with turn")
+        if self.reverses and self.turn:
+            raise ValueError("reverses cannot be combined with turn")
+        if self.posture != "upright" and (self.speed_kmh or self.person == "cyclist"):
+            raise ValueError(f"posture {self.posture} needs an adult or a child with speed_kmh 0")
         if self.crosses and self.speed_kmh < 2:
             raise ValueError("speed_kmh must be at least 2 for a person who crosses")
         if not set(self.twins) <= set(self.possible_twins):
@@ -106,13 +127,14 @@ def load_scenario(name_or_file: str) -> Scenario:
 
 def plan_runs(
     scenarios: Sequence[Scenario],
-    speeds_kmh: Sequence[float],
+    speeds_kmh: Sequence[float] | None,
     lights: Sequence[Light],
     seeds: Sequence[int],
     *,
     full: bool = False,
 ) -> list[list[Run]]:
-    """Groups of a run and its twins, for each scenario, speed and seed.
+    """Groups of a run and its twins, for each scenario, speed and seed. With no speeds given,
+    each scenario has its own.
 
     Unless `full`, lights and twins take turns, as in a Latin square. Whose turn it is depends on
     no other scenario, speed or seed, so a part of the suite holds the same runs as the whole.
@@ -122,7 +144,7 @@ def plan_runs(
         place = list(SHIPPED).index(scenario.name) if scenario.name in SHIPPED else 0
         twins = scenario.twins or scenario.possible_twins
         for seed in seeds:
-            for speed_kmh in speeds_kmh:
+            for speed_kmh in speeds_kmh or sorted(set(scenario.car_speeds_kmh)):
                 run = Run(scenario, speed_kmh, lights[0], seed)
                 turn = place + seed + int(run.speed_kmh // 10)
                 their_twins = twins if full else [twins[turn % len(twins)]]

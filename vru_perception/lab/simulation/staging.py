@@ -7,6 +7,7 @@ import numpy as np
 
 from vru_perception.lab.simulation import street
 from vru_perception.lab.simulation.encounter import TIMES_S, VEHICLE, Encounter
+from vru_perception.lab.simulation.faults import Faults
 from vru_perception.lab.simulation.figures import Outfit, random_outfit
 from vru_perception.lab.simulation.meshes import Mesh, Surface, box, join, placement
 from vru_perception.lab.simulation.people import Activity, Person
@@ -24,11 +25,15 @@ _PARKED_LENGTH_M, _PARKED_WIDTH_M = 4.3, 1.8
 _WALL_LENGTH_M, _WALL_HEIGHT_M = 25.0, 2.4
 _PAVEMENTS_Y_M = (street.RIGHT_KERB_Y_M - 2.0, street.LEFT_KERB_Y_M + 2.0)
 _STILL_MPS = 0.15
+# They are down before a warning is due.
+_FALL_S = (1.3, 2.0)
 
 
 def stage(run: Run) -> tuple[Encounter, World]:
     encounter, rng = encounter_of(run), np.random.default_rng([run.scene_seed, 1])
-    looks = _clothes(rng), rng.uniform(*_HEIGHTS_M[run.scenario.person])
+    scenario = run.scenario
+    outfit, height_m = _clothes(rng), rng.uniform(*_HEIGHTS_M[scenario.person])
+    looks = outfit, scenario.height_m or height_m
     bystanders_looks = _clothes(rng), rng.uniform(*_HEIGHTS_M["adult"])
     start_x_m = encounter.impact_m[0] + rng.choice([-1, 1]) * rng.uniform(20, 30)
     pavement_y_m, walks_mps = rng.choice(_PAVEMENTS_Y_M), rng.choice([-1.3, 0.0, 1.3])
@@ -40,17 +45,23 @@ def stage(run: Run) -> tuple[Encounter, World]:
         if encounter.at_junction:
             z_m = street.junction_ground_height_m(x_m, y_m)
         activity = Activity.CYCLING if encounter.rides else _on_foot(speed_mps)
+        if scenario.posture == "crouching":
+            activity = Activity.CROUCHING
+        fallen_share = float(scenario.posture == "lying")
+        if scenario.posture == "falls":
+            fallen_share = float(np.interp(time_s, _FALL_S, (0, 1)) ** 2)
         pose, walked_m = placement((x_m, y_m, z_m), encounter.heading_rad), walks_mps * time_s
         beside_m = start_x_m + walked_m, pavement_y_m, street.ground_height_m(pavement_y_m)
         beside = placement(beside_m, np.pi * (walks_mps < 0))
         return [
-            Person(PERSON_ID, activity, *looks, pose, along_m),
+            Person(PERSON_ID, activity, *looks, pose, along_m, fallen_share),
             Person(BYSTANDER_ID, _on_foot(walks_mps), *bystanders_looks, beside, abs(walked_m)),
         ]
 
     scenery = _scenery(replace(run, twin=None, light="day"))
     night, fog = run.light == "night", run.light == "fog"
-    return encounter, World(scenery, encounter.car_at, people_at, night, fog, run.scene_seed)
+    world = World(scenery, encounter.car_at, people_at, night, fog, run.scene_seed)
+    return encounter, replace(world, faults=Faults(scenario.faults))
 
 
 def encounter_of(run: Run) -> Encounter:
@@ -74,7 +85,7 @@ def _scenery(run: Run) -> IndexedMesh:
     encounter, rng = encounter_of(run), np.random.default_rng([run.scene_seed, 2])
     build = street.build_junction if encounter.at_junction else street.build_street
     hiding = _obstruction(run.scenario.hidden_by, encounter.impact_m[0], -encounter.side, rng)
-    return IndexedMesh(join([build(rng), *hiding]))
+    return IndexedMesh(join([build(rng, encounter.car_at(0).pose[0, 3]), *hiding]))
 
 
 def _obstruction(

@@ -55,13 +55,15 @@ _CAR_PAINTS = [
 ]
 
 
-def build_street(rng: np.random.Generator) -> Mesh:
-    return _laid_out(rng, [placement((n * BLOCK_M, 0, 0)) for n in _BLOCKS])
+def build_street(rng: np.random.Generator, start_x_m: float = 0.0) -> Mesh:
+    """It reaches back to `start_x_m` at least."""
+    along_m = [*_blocks_back_to_m(start_x_m), *(n * BLOCK_M for n in _BLOCKS)]
+    return _laid_out(rng, [placement((x_m, 0, 0)) for x_m in along_m])
 
 
-def build_junction(rng: np.random.Generator) -> Mesh:
+def build_junction(rng: np.random.Generator, start_x_m: float = 0.0) -> Mesh:
     """A side street crosses in a gap from x = 0 to the length of one lamp's spacing."""
-    along_m = (-BLOCK_M, LAMP_SPACING_M, LAMP_SPACING_M + BLOCK_M)
+    along_m = (*_blocks_back_to_m(start_x_m), -BLOCK_M, LAMP_SPACING_M, LAMP_SPACING_M + BLOCK_M)
     behind_left_m, behind_right_m = LEFT_KERB_Y_M + _PLOT_DEPTH_M, RIGHT_KERB_Y_M - _PLOT_DEPTH_M
     across_m = (behind_left_m, behind_right_m - BLOCK_M)
     places = [placement((x_m, 0, 0)) for x_m in along_m]
@@ -87,6 +89,11 @@ def ground_height_m(y_m: float) -> float:
     """The height of a person's feet, who takes a kerb in half a metre."""
     onto_pavement_m = max(RIGHT_KERB_Y_M - y_m, y_m - LEFT_KERB_Y_M)
     return float(np.interp(onto_pavement_m, [-0.4, 0.1], [0.0, _KERB_HEIGHT_M]))
+
+
+def _blocks_back_to_m(start_x_m: float) -> Array:
+    """Those that a fast car needs, before the one that every street has behind x = 0."""
+    return BLOCK_M * np.arange(start_x_m // BLOCK_M, -1)
 
 
 def _laid_out(rng: np.random.Generator, places: list[Array]) -> Mesh:

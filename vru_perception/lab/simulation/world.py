@@ -1,7 +1,7 @@
 """A street with a car and people in motion, and what each sensor reads of it at its own stamp."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
@@ -10,6 +10,7 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import SECOND_NS, to_ns
 from vru_perception.lab.simulation import rig
+from vru_perception.lab.simulation.faults import Faults
 from vru_perception.lab.simulation.meshes import placement
 from vru_perception.lab.simulation.people import BODY_REACH_M, Person
 from vru_perception.lab.simulation.radar import BASE_FROM_RADAR, render_radar
@@ -58,19 +59,22 @@ class World:
     seed: int
     # The street is then moved on block by block, so that it never runs out.
     is_endless: bool = False
+    faults: Faults = field(default_factory=Faults)
 
     def read_lidar(self, stamp_ns: int) -> Array:
-        scene, base, _ = self._moment(stamp_ns)
-        return rig.render_lidar(scene, base, self._noise(stamp_ns), fog=self.fog)
+        scene, base, _ = self._moment(stamp_ns, "lidar")
+        points = rig.render_lidar(scene, base, self._noise(stamp_ns), fog=self.fog)
+        return self.faults.scan(points, time_of(stamp_ns))
 
     def read_camera(self, stamp_ns: int) -> Array:
         """The bytes of a JPEG file."""
-        scene, base, _ = self._moment(stamp_ns)
+        scene, base, _ = self._moment(stamp_ns, "camera")
         image = rig.render_camera(scene, base, self.night, self._noise(stamp_ns), fog=self.fog)
+        image = self.faults.picture(image, time_of(stamp_ns))
         return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
 
     def read_thermal(self, stamp_ns: int) -> Array:
-        scene, base, _ = self._moment(stamp_ns)
+        scene, base, _ = self._moment(stamp_ns, "thermal")
         return rig.render_thermal(scene, base, self.night, self._noise(stamp_ns), fog=self.fog)
 
     def read_radar(self, stamp_ns: int) -> Array:
@@ -95,11 +99,12 @@ class World:
             points_m = person.body_points_m + np.array([shift_m, 0, 0])
             yield person, scene.share_in_sight(lidar_m, points_m, BODY_REACH_M)
 
-    def _moment(self, stamp_ns: int) -> tuple[Scene, Array, float]:
+    def _moment(self, stamp_ns: int, sensor: str = "") -> tuple[Scene, Array, float]:
         """The scene, the car's pose in it, and how far along x both are from their true place."""
-        pose = self.car_at(time_of(stamp_ns)).pose
+        time_s = self.faults.shown_s(sensor, time_of(stamp_ns))
+        pose = self.car_at(time_s).pose
         shift_m = -BLOCK_M * (pose[0, 3] // BLOCK_M) if self.is_endless else 0.0
-        people = [person.placed(shift_m) for person in self.people_at(time_of(stamp_ns))]
+        people = [person.placed(shift_m) for person in self.people_at(time_s)]
         return Scene(self.street, people), placement((shift_m, 0, 0)) @ pose, shift_m
 
     def _noise(self, stamp_ns: int) -> np.random.Generator:
