@@ -80,3 +80,19 @@ def test_a_box_that_is_on_the_ground_at_no_range_is_nobody(box_px, is_person):
     camera = replace(camera, boxes=replace(camera.boxes, xyxy_px=np.float32([box_px])))
     scores = FusionStage(VehicleSettings()).process(detections_of(None, camera)).scores
     assert (scores.max(initial=0) > 0.9) == is_person == (scores.max(initial=0) > 0.2)
+
+
+def crate_at(x_m, y_m):
+    """Of a child's size, and of no person's shape."""
+    return block((x_m, x_m + 0.4), (y_m, y_m + 0.4), (0, 0.9))
+
+
+def test_something_of_a_childs_size_that_walks_towards_the_lane_is_warned_of_before_it_is_there():
+    (user,) = approach(lambda x_m, step: crate_at(x_m, -3.2 + 0.14 * step), sets=13)[-1]
+    assert (user.kind, user.warning) == (RoadUserClass.UNKNOWN, True)
+    assert user.position_m[1] < -1.2
+
+
+@pytest.mark.parametrize("step_m", [(0, 0), (0, -0.14), (0.14, 0)], ids=["still", "away", "along"])
+def test_the_same_thing_is_left_alone_if_it_does_not_come_nearer_the_lane(step_m):
+    assert not any(approach(lambda x_m, n: crate_at(x_m + step_m[0] * n, -2.5 + step_m[1] * n)))

@@ -1,4 +1,4 @@
-"""Whatever is of a body's size and in the car's way, even if no classifier knows it."""
+"""Whatever is of a body's size and in or entering the car's way, even if no classifier knows it."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from vru_perception.base.geometry import invert, transform
 from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.base.trunks import LYING_HEIGHT_M, MIN_RETURNS, body_centres
 from vru_perception.detection.detections import LidarClusters
+from vru_perception.fusion.approaching import ApproachFinder
 from vru_perception.fusion.observations import Sighting
 from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import SetContext
@@ -40,6 +41,7 @@ class ObstacleFinder:
     def __init__(self, vehicle: VehicleSettings) -> None:
         self._vehicle = vehicle
         self._last_m = np.empty((0, 3))
+        self._approaching = ApproachFinder()
 
     def add_to(
         self, sightings: list[Sighting], context: SetContext, lidar: LidarClusters
@@ -47,7 +49,10 @@ class ObstacleFinder:
         """All are in the base frame. One that is already a surer sighting stays as that."""
         # Only its course is used, which no setting changes.
         corridor = Corridor(context.ego, self._vehicle, IntentSettings())
-        bodies = (_as_body(members, context, lidar) for members in _in_the_way(lidar, corridor))
+        edges_m = _stopping_edges_m(corridor)
+        coming = self._approaching.labels(lidar, context.ego, edges_m[:, 1])
+        things = _things(np.union1d(_in_the_way(lidar, edges_m), coming), lidar)
+        bodies = (_as_body(members, context, lidar) for members in things)
         last_m = transform(invert(context.ego.pose), self._last_m)
         obstacles = [each for each in bodies if each and not self._is_own(each.position_m, last_m)]
         places_m = np.reshape([each.position_m for each in obstacles], (-1, 3))
@@ -72,16 +77,24 @@ class ObstacleFinder:
         return is_at_car and not (np.hypot(*(last_m - place_m)[:, :2].T) < SAME_SIGHTING_M).any()
 
 
-def _in_the_way(lidar: LidarClusters, corridor: Corridor) -> list[Array]:
-    """The returns of each thing that the car's own width would meet before it could stop."""
+def _stopping_edges_m(corridor: Corridor) -> Array:
+    """The car's leading edge, step by step, until it could have stopped."""
     reach_m = stopping_distance_m(corridor.speed_mps) + abs(corridor.speed_mps) * SPARE_S + SPARE_M
-    edges_m = corridor.leading_edge_m(np.arange(0, max(reach_m, MIN_REACH_M), STEP_M))
+    return corridor.leading_edge_m(np.arange(0, max(reach_m, MIN_REACH_M), STEP_M))
+
+
+def _in_the_way(lidar: LidarClusters, edges_m: Array) -> Array:
+    """The labels of the clusters that the car's own width would meet."""
     half_width_m = float(np.hypot(*(edges_m[0, 0] - edges_m[0, 1])))
     xy_m = lidar.points_m[:, :2]
     low_m, high_m = edges_m.min(axis=(0, 1)) - STEP_M, edges_m.max(axis=(0, 1)) + STEP_M
     (near,) = ((xy_m > low_m) & (xy_m < high_m)).all(axis=1).nonzero()
     gaps_m = cdist(xy_m[near], edges_m[:, 1]).min(axis=1)
-    labels = np.unique(lidar.labels[near[gaps_m < half_width_m]])
+    return np.unique(lidar.labels[near[gaps_m < half_width_m]])
+
+
+def _things(labels: Array, lidar: LidarClusters) -> list[Array]:
+    """The returns of each thing that those clusters belong to."""
     things = []
     while len(labels):
         things.append(members := _grown(np.flatnonzero(lidar.labels == labels[0]), lidar))
