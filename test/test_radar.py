@@ -50,6 +50,8 @@ def test_someone_who_crosses_its_line_of_sight_is_found_by_their_trail(drive):
     crosser = Person(30, -1.2, vy=1.4)
     scenes = drive(with_radar(alone(crosser), 1.6))
     assert error_m(scenes[-1], crosser) < 0.3
+    first = next(scene.road_users[0] for scene in scenes if scene.road_users)
+    assert first.velocity_mps[:2] == pytest.approx([0, 1.4], abs=0.5)
     assert ids_of(scenes) == {1}
 
 

@@ -92,6 +92,7 @@ class RadarTargets:
     centres_m: Vectors2
     covariances_m2: Matrices2
     radial_mps: Floats  # over the ground, and positive away from the sensor
+    across_mps: Floats  # to the sensor's left, from the target's trail; 0 if it has none
     are_moving: Flags
     likeness: Floats  # the probability that it is a person
 

@@ -47,8 +47,12 @@ def _sightings(radar: RadarTargets, context: SetContext, ground_plane: Array) ->
     scores = reweighed(radar.likeness, odds_if_missed(chances, len(middles_m)))
     rays = radar.centres_m - radar.origin_m[:2]
     rays /= np.hypot(*rays.T).clip(min=1e-6)[:, None]
+    # A crosser's radial speed alone would tell the filter that they stand, so it gets the trail's.
+    crosses, speeds = radar.across_mps != 0, radar.radial_mps + 1j * radar.across_mps
+    axes = (rays @ [1, 1j]) * np.exp(1j * np.angle(speeds) * crosses)
+    speeds_mps = np.where(crosses, np.abs(speeds), radar.radial_mps)
     # Without the car's motion, tracks are relative to the car, and a speed over the ground is not.
-    radial_mps = radar.radial_mps + (0 if context.ego.known else np.nan)
+    speeds_mps = speeds_mps + (0 if context.ego.known else np.nan)
     return [
         Sighting(
             radar.stamp_ns,
@@ -59,8 +63,8 @@ def _sightings(radar: RadarTargets, context: SetContext, ground_plane: Array) ->
             RoadUserClass.UNKNOWN,
             context.sensor_bit(radar.name),
             is_shapeless=True,
-            radial_mps=radial_mps[row],
-            radial_axis=rays[row],
+            radial_mps=speeds_mps[row],
+            radial_axis=np.array([axes[row].real, axes[row].imag]),
         )
         for row in range(len(middles_m))
     ]

@@ -15,5 +15,5 @@ float32[] boxes_px        # left, top, right, bottom in the first camera that sa
 float32[] appearances     # a row of colour histograms each; zeros if unknown
 uint8[] are_shapeless     # 1 if only radars saw it, which tell neither its height nor what it is
 float64[] radial_mps      # a radar's measure of its speed along radial_axes; NaN if none
-float64[] radial_axes     # x, y of a unit vector; zeros if none
+float64[] radial_axes     # x, y of a unit vector, along its sight or a trail; zeros if none
 Posture[] postures        # of those who were posed

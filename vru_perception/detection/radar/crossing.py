@@ -48,24 +48,27 @@ class CrossingFinder:
             self._past.popleft()
         pose = context.ego.pose
         places_m = targets.centres_m @ pose[:2, :2].T + pose[:2, 3]
-        crosses = np.zeros(len(places_m), bool)
+        across_mps = np.zeros(len(places_m))
         if len(self._past) >= MIN_SCANS:
             (rows,) = (targets.are_moving == 0).nonzero()
             sights_m = (targets.centres_m[rows] - targets.origin_m[:2]) @ pose[:2, :2].T
-            crosses[rows] = self._have_trails(
+            across_mps[rows] = self._speeds_across_mps(
                 places_m[rows], sights_m, targets.radial_mps[rows], scan.stamp_ns
             )
         returns = KDTree(transform(pose, scan.points_m)[:, :2])
         self._past.append(_Past(scan.stamp_ns, KDTree(places_m), returns))
+        crosses = across_mps != 0
         return replace(
             targets,
+            across_mps=across_mps,
             are_moving=targets.are_moving | crosses,
             likeness=np.where(crosses, MOVING_LIKENESS[-1], targets.likeness),
         )
 
-    def _have_trails(
+    def _speeds_across_mps(
         self, places_m: Array, sights_m: Array, radial_mps: Array, stamp_ns: int
     ) -> Array:
+        """Zero for those that have no trail."""
         ranges_m = np.hypot(*sights_m.T).clip(min=0.1)
         errors_m = np.hypot(1.5 * RANGE_STD_M, BEARING_STD_RAD * ranges_m)
         was_empty = np.ones(len(places_m), bool)
@@ -79,6 +82,8 @@ class CrossingFinder:
             age_s = (stamp_ns - past.stamp_ns) / SECOND_NS
             gaps_m = past.targets.query(places_m[was_empty, None] - age_s * velocities_mps)[0]
             found += gaps_m < errors_m[was_empty, None]
-        has_trail = was_empty.copy()
-        has_trail[was_empty] = found.max(axis=1) >= MIN_TRAIL_SHARE * len(self._past)
-        return has_trail
+        most = found.max(axis=1, keepdims=True)
+        best_mps = np.average(np.broadcast_to(_SPEEDS_MPS, found.shape), 1, found == most)
+        speeds_mps = np.zeros(len(places_m))
+        speeds_mps[was_empty] = best_mps * (most[:, 0] >= MIN_TRAIL_SHARE * len(self._past))
+        return speeds_mps

@@ -69,6 +69,7 @@ def find_targets(scan: RadarReturns, base_height_m: float = 0.0) -> RadarTargets
         (centres_m + origin_m[:2])[is_body],
         (RANGE_STD_M**2 * np.eye(2) + across_m2)[is_body],
         speeds_mps[is_body],
+        np.zeros(is_body.sum()),
         moves[is_body].astype(np.uint8),
         likeness[is_body],
     )
