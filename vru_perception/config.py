@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from vru_perception.base.errors import UserError
 from vru_perception.base.paths import require_model, user_path
 from vru_perception.base.yaml_text import YAML_ERRORS, dump_yaml, load_yaml
-from vru_perception.settings import SensorSettings, Settings
+from vru_perception.settings import Intrinsics, SensorSettings, Settings
 
 MAX_CONFIG_BYTES = 256 * 1024
 # Bounds what YAML aliases can expand to.
@@ -128,7 +128,42 @@ def _read_settings(path: Path) -> dict[str, Any]:
     for key in FILE_SETTINGS:
         if isinstance(file := parameters.get(key), str):
             parameters[key] = str(path.parent.absolute() / user_path(file.strip()))
+    for key, file in list(parameters.items()):
+        if key.startswith("sensors.") and key.endswith(".intrinsics") and isinstance(file, str):
+            sensor = key.removesuffix(".intrinsics")
+            named = path.parent / user_path(file.strip().removeprefix("file://"))
+            parameters[key] = _read_calibration(named, _is_rectified(parameters, sensor, path))
     return parameters
+
+
+def _is_rectified(parameters: Mapping[str, Any], sensor: str, path: Path) -> bool:
+    keys = [f"{sensor}.topic", f"{sensor}.rectified"]
+    given = {key: parameters[key] for key in keys if key in parameters}
+    camera = from_parameters({keys[0]: "/image", f"{sensor}.kind": "visible"} | given, str(path))
+    return all(each.is_rectified for each in camera.sensors.values())
+
+
+def _read_calibration(path: Path, is_rectified: bool) -> dict[str, Any]:
+    """The intrinsics in a file that camera_calibration wrote."""
+    if not path.is_file():
+        raise UserError(f"The calibration file {path} does not exist.")
+    values = read_yaml(path)
+    name, columns = ("projection_matrix", 4) if is_rectified else ("camera_matrix", 3)
+    matrix = values.get(f"{name}.data")
+    if not isinstance(matrix, list) or len(matrix) != 3 * columns:
+        raise UserError(
+            f"{path} has no {name} of {3 * columns} numbers, as camera_calibration writes."
+        )
+    intrinsics = {"width_px": values.get("image_width"), "height_px": values.get("image_height")}
+    intrinsics |= {"fx_px": matrix[0], "fy_px": matrix[columns + 1]}
+    intrinsics |= {"cx_px": matrix[2], "cy_px": matrix[columns + 2]}
+    if not is_rectified:
+        intrinsics["distortion_model"] = values.get("distortion_model") or "plumb_bob"
+        intrinsics["distortion"] = values.get("distortion_coefficients.data")
+    try:
+        return Intrinsics.model_validate(intrinsics).model_dump(exclude_none=True)
+    except ValidationError as error:
+        raise UserError(f"In {path}, {describe_mistake(error, ())}.") from None
 
 
 def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -171,6 +206,7 @@ _NAMES_WITHOUT_VALUE = {
     "min_score",
     "pose_model",
     "plan_topic",
+    "twist_topic",
     "crosswalks_file",
     *Settings.model_fields,
     *(name for name, field in SensorSettings.model_fields.items() if field.default is None),

@@ -6,6 +6,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from vru_perception.base.limits import MAX_SENSORS
 
+# What other calibrators call ROS's lens models.
+DISTORTION_ALIASES = {
+    **dict.fromkeys(("fisheye", "equi", "kannala_brandt", "kb4"), "equidistant"),
+    **dict.fromkeys(("radtan", "brown_conrady"), "plumb_bob"),
+}
+# Where image_transport's plugins publish, below the image's own topic.
+TRANSPORTS = ("compressed", "compressed_video", "ffmpeg", "foxglove", "h264", "h265", "hevc")
+
 
 def _refuse_bool(value: Any) -> Any:
     if isinstance(value, bool):
@@ -15,6 +23,10 @@ def _refuse_bool(value: Any) -> Any:
 
 def _absolute(topic: Any) -> Any:
     return "/" + topic.strip().lstrip("/") if isinstance(topic, str) else topic
+
+
+def _ros_model(name: Any) -> Any:
+    return DISTORTION_ALIASES.get(name.strip().lower(), name) if isinstance(name, str) else name
 
 
 Number = Annotated[float, BeforeValidator(_refuse_bool)]
@@ -47,7 +59,9 @@ class Intrinsics(_Section):
     fy_px: Number = Field(gt=0)
     cx_px: Number
     cy_px: Number
-    distortion_model: Literal["plumb_bob", "rational_polynomial", "equidistant"] = "plumb_bob"
+    distortion_model: Annotated[
+        Literal["plumb_bob", "rational_polynomial", "equidistant"], BeforeValidator(_ros_model)
+    ] = "plumb_bob"
     distortion: list[Number] | None = None
 
 
@@ -81,7 +95,9 @@ class SensorSettings(_Section):
     @property
     def camera_info_topic(self) -> str:
         """image_transport's convention: `camera_info` beside the image topic."""
-        beside = self.topic.removesuffix("/compressed").rpartition("/")[0]
+        beside, _, last = self.topic.rpartition("/")
+        if last in TRANSPORTS and (last == "compressed" or "image" in beside.rpartition("/")[2]):
+            beside = beside.rpartition("/")[0]
         return self.info_topic or f"{beside}/camera_info"
 
     @property
@@ -95,6 +111,7 @@ class SensorSettings(_Section):
 
 class EgoSettings(_Section):
     odom_topic: Topic = "/odom"
+    twist_topic: Topic | None = None
     odom_frame: str = Field(default="odom", min_length=1)
     base_frame: str = Field(default="base_link", min_length=1)
     plan_topic: Topic | None = None
@@ -120,7 +137,7 @@ class VehicleSettings(_Section):
 
 class SyncSettings(_Section):
     deadline_s: Number = Field(default=0.05, gt=0, le=0.5)
-    max_skew_s: Number = Field(default=0.06, gt=0, le=0.5)
+    max_skew_s: Number = Field(default=0.11, gt=0, le=0.5)
     max_image_side_px: Count = Field(default=1280, ge=64, le=8192)
     lidar_range_m: Number = Field(default=60.0, ge=5, le=200)
 

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 from vru_perception.bags.reader import BagReader
+from vru_perception.bags.topics import unused_topics
 from vru_perception.base.clock import Now, to_ns
 from vru_perception.base.errors import BadDataError, CalibrationError
-from vru_perception.messages.inputs import Input, connect_inputs
+from vru_perception.messages.inputs import RAW_TYPES, Input, connect_inputs
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
@@ -23,7 +25,7 @@ class BagFeed:
         self._unreadable: Counter[str] = Counter()
         self.inputs: dict[str, list[Input]] = defaultdict(list)
         self._bag = bag
-        self._sync = sync
+        self._settings, self._sync = settings, sync
         for each in connect_inputs(settings, sync):
             if each.topic in bag.topics and bag.topics[each.topic].type_name in each.type_names:
                 self.inputs[each.topic].append(each)
@@ -32,11 +34,15 @@ class BagFeed:
     def message_count(self) -> int:
         return sum(self._bag.topics[topic].count for topic in self.inputs)
 
+    @cached_property
+    def unused(self) -> list[str]:
+        return unused_topics(self._bag, self._settings)
+
     def problems(self) -> list[str]:
-        """Sentences on what could not be read so far."""
+        """Sentences on what could not be read so far, and on sensor topics that go unused."""
         counts = self._unreadable.items()
         unreadable = [f"{count} messages on {topic} could not be read." for topic, count in counts]
-        return [*self._bag.problems, *unreadable]
+        return [*self._bag.problems, *unreadable, *self.unused]
 
     def sets(self, on_message: Callable[[str], object] = lambda _: None) -> Iterator[SensorSet]:
         """`on_message` is given the topic of each message, once the stage has it."""
@@ -49,7 +55,8 @@ class BagFeed:
                     yield from self._sync.poll(Now(tick_ns, tick_ns))
             for each in self.inputs[message.topic]:
                 try:
-                    each.receive(message.decode(), Now(time_ns, time_ns))
+                    given = message.cdr() if message.type_name in RAW_TYPES else message.decode()
+                    each.receive(given, Now(time_ns, time_ns))
                 except BadDataError as error:
                     self._unreadable[message.topic] += 1
                     if each.sensor_name:

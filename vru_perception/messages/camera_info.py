@@ -9,6 +9,7 @@ from vru_perception.base.errors import CalibrationError
 from vru_perception.base.geometry import invert
 from vru_perception.messages.fields import Fields, header_fields
 from vru_perception.sensors.camera_model import CameraModel
+from vru_perception.settings import DISTORTION_ALIASES
 
 # OpenCV's calibration can add four thin-prism terms to the eight that ROS names.
 _MAX_COEFFICIENTS = {"plumb_bob": 12, "rational_polynomial": 12, "equidistant": 4}
@@ -40,7 +41,7 @@ def read_camera_info(
     else:
         matrix = _intrinsics(raw_matrix)
         if not rectified:
-            distortion, fisheye = _distortion(info), info.distortion_model == "equidistant"
+            distortion, fisheye = _distortion(info), _model_name(info) == "equidistant"
     matrix = _image_from_calibration(info, width_px, height_px) @ matrix
     return CameraModel(width_px, height_px, matrix, distortion, fisheye), frame_from_optical
 
@@ -85,10 +86,15 @@ def _intrinsics(matrix: Array) -> Array:
     return np.array([matrix[0, :3], [0, *matrix[1, 1:3]], [0, 0, 1]])
 
 
+def _model_name(info: Any) -> str:
+    name = str(info.distortion_model).strip().lower()
+    return DISTORTION_ALIASES.get(name, name)
+
+
 def _distortion(info: Any) -> Array:
-    coefficients, name = _numbers(info, "d"), info.distortion_model
+    coefficients, name = _numbers(info, "d"), _model_name(info)
     # Drivers of ideal cameras leave the name empty, or write "none".
-    if not coefficients.any() and name.lower() in ("", "none", "pinhole"):
+    if not coefficients.any() and name in ("", "none", "pinhole"):
         return np.empty(0)
     if name not in _MAX_COEFFICIENTS:
         raise CalibrationError(

@@ -51,6 +51,18 @@ def read_time(time: Any) -> int:
     return int(time.sec) * 10**9 + int(time.nanosec)
 
 
+def read_frame(frame_id: str) -> str:
+    """ROS 1 drivers write `/base_link` for `base_link`."""
+    return frame_id.lstrip("/")
+
+
+def read_header(message: Any) -> tuple[int, str]:
+    """The stamp and the frame. Foxglove's messages have them without a header."""
+    if not hasattr(message, "header"):
+        return read_time(message.timestamp), read_frame(message.frame_id)
+    return read_time(message.header.stamp), read_frame(message.header.frame_id)
+
+
 def read_xyz(vector: Any) -> Array:
     return np.array([vector.x, vector.y, vector.z])
 

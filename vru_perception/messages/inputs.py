@@ -15,9 +15,12 @@ from vru_perception.base.limits import MAX_PLAN_POSES
 from vru_perception.messages.boxes_3d import decode_boxes_3d
 from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.messages.clouds import decode_cloud
-from vru_perception.messages.fields import read_pose, read_time
+from vru_perception.messages.fields import read_frame, read_header, read_pose, read_time
 from vru_perception.messages.images import decode_image
+from vru_perception.messages.livox import LIVOX_TYPES, as_cloud
+from vru_perception.messages.motion import MOTION_TYPES, ODOMETRY, TWISTS, MotionReceiver
 from vru_perception.messages.radar import decode_radar
+from vru_perception.messages.video import VIDEO_TYPES, VideoStream, is_video
 from vru_perception.sensors.plan import Plan
 from vru_perception.sensors.readers import Calibration, CameraReader
 from vru_perception.sensors.stage import SyncStage
@@ -30,13 +33,15 @@ CLOUD = "sensor_msgs/msg/PointCloud2"
 RADAR_SCAN = "radar_msgs/msg/RadarScan"
 BOXES_3D = "vision_msgs/msg/Detection3DArray"
 TF = "tf2_msgs/msg/TFMessage"
-ODOMETRY = "nav_msgs/msg/Odometry"
 PLAN = "nav_msgs/msg/Path"
+CAMERA_TYPES = (IMAGE, COMPRESSED_IMAGE, *VIDEO_TYPES)
+# These are handed over as their bytes.
+RAW_TYPES = LIVOX_TYPES
 # By kind of sensor, the likeliest first.
 SENSOR_TYPES = {
-    "visible": (IMAGE, COMPRESSED_IMAGE),
-    "thermal": (IMAGE, COMPRESSED_IMAGE),
-    "lidar": (CLOUD,),
+    "visible": CAMERA_TYPES,
+    "thermal": CAMERA_TYPES,
+    "lidar": (CLOUD, *LIVOX_TYPES),
     "radar": (CLOUD, RADAR_SCAN),
     "boxes3d": (BOXES_3D,),
 }
@@ -57,11 +62,17 @@ class Input:
 
 
 def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
+    odom_topic = settings.ego.odom_topic
+    twist_topic = settings.ego.twist_topic or odom_topic
     inputs = [
         Input("/tf_static", (TF,), partial(_receive_static_tf, sync), latched=True),
         Input("/tf", (TF,), partial(_receive_tf, sync)),
-        Input(settings.ego.odom_topic, (ODOMETRY,), partial(_receive_odometry, sync)),
+        Input(odom_topic, MOTION_TYPES, MotionReceiver(sync.ego, True, twist_topic == odom_topic)),
     ]
+    if twist_topic != odom_topic:
+        inputs.append(
+            Input(twist_topic, (*TWISTS, ODOMETRY), MotionReceiver(sync.ego, False, True))
+        )
     if settings.ego.plan_topic:
         inputs.append(Input(settings.ego.plan_topic, (PLAN,), partial(_receive_plan, sync)))
     for name, sensor in settings.sensors.items():
@@ -71,8 +82,8 @@ def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
             inputs.append(Input(sensor.topic, SENSOR_TYPES[sensor.kind], receive, name))
             continue
         compressed = sensor.topic.endswith("/compressed")
-        types = (COMPRESSED_IMAGE, IMAGE) if compressed else (IMAGE, COMPRESSED_IMAGE)
-        receive = partial(_receive_frame, sync, name, decode_image)
+        types = (COMPRESSED_IMAGE, IMAGE, *VIDEO_TYPES) if compressed else CAMERA_TYPES
+        receive = partial(_receive_picture, sync, name, VideoStream())
         inputs.append(Input(sensor.topic, types, receive, name))
         if sensor.intrinsics:
             reader.calibration = _calibration(_as_camera_info(sensor.intrinsics), rectified=False)
@@ -82,18 +93,22 @@ def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
     return inputs
 
 
-def _frame(frame_id: str) -> str:
-    """ROS 1 drivers write `/base_link` for `base_link`."""
-    return frame_id.lstrip("/")
-
-
 def _receive_frame(
     sync: SyncStage, name: str, decode: Callable[[Any], Any], message: Any, now: Now
 ) -> None:
-    header = message.header
-    sync.add_frame(
-        name, read_time(header.stamp), _frame(header.frame_id), partial(decode, message), now
-    )
+    if isinstance(message, bytes):
+        message = as_cloud(message)
+    sync.add_frame(name, *read_header(message), partial(decode, message), now)
+
+
+def _receive_picture(
+    sync: SyncStage, name: str, video: VideoStream, message: Any, now: Now
+) -> None:
+    if is_video(message):
+        for frame in video.add(message):
+            sync.add_frame(name, *frame, now)
+    else:
+        _receive_frame(sync, name, decode_image, message, now)
 
 
 def _receive_info(reader: CameraReader, rectified: bool, message: Any, _: Now) -> None:
@@ -122,11 +137,6 @@ def read_transforms(message: Any) -> Iterator[tuple[str, str, int, Array]]:
         raise failure
 
 
-def _receive_odometry(sync: SyncStage, message: Any, now: Now) -> None:
-    pose = read_pose(message.pose.pose.position, message.pose.pose.orientation)
-    sync.ego.add_odometry(*_link(message), pose, now.steady_ns)
-
-
 def _receive_plan(sync: SyncStage, message: Any, _: Now) -> None:
     # A plan that is refused has still replaced the last one.
     sync.ego.plan = None
@@ -136,18 +146,20 @@ def _receive_plan(sync: SyncStage, message: Any, _: Now) -> None:
     points_m = np.reshape([(place.x, place.y, place.z) for place in places], (-1, 3))
     if not np.isfinite(points_m).all():
         raise BadDataError("The plan holds a position that is not a number.")
-    sync.ego.plan = Plan(_frame(message.header.frame_id), read_time(message.header.stamp), points_m)
+    sync.ego.plan = Plan(
+        read_frame(message.header.frame_id), read_time(message.header.stamp), points_m
+    )
 
 
 def _link(message: Any) -> tuple[str, str, int]:
     header = message.header
-    return _frame(header.frame_id), _frame(message.child_frame_id), read_time(header.stamp)
+    return read_frame(header.frame_id), read_frame(message.child_frame_id), read_time(header.stamp)
 
 
 def _calibration(info: Any, rectified: bool) -> Calibration:
     height_px = (info.roi.height or info.height) // max(1, info.binning_y)
     fit = partial(read_camera_info, info, rectified=rectified)
-    return Calibration(_frame(info.header.frame_id), height_px, fit)
+    return Calibration(read_frame(info.header.frame_id), height_px, fit)
 
 
 def _as_camera_info(given: Intrinsics) -> SimpleNamespace:

@@ -1,4 +1,4 @@
-"""Message types without ROS: Jazzy's, vision_msgs, radar_msgs and our own, for `rosbags`."""
+"""Message types without ROS: Jazzy's, those of some drivers, and our own, for `rosbags`."""
 
 import struct
 from collections.abc import Mapping
@@ -35,6 +35,17 @@ _RADAR_FIELDS = {
     "float32 amplitude",
     "RadarScan": "std_msgs/Header header; RadarReturn[] returns",
 }
+# For bags that embed no definitions.
+_VIDEO_FIELDS = {
+    "ffmpeg_image_transport_msgs": {
+        "FFMPEGPacket": "std_msgs/Header header; int32 width; int32 height; string encoding; "
+        "uint64 pts; uint8 flags; bool is_bigendian; uint8[] data"
+    },
+    "foxglove_msgs": {
+        "CompressedVideo": "builtin_interfaces/Time timestamp; string frame_id; uint8[] data; "
+        "string format"
+    },
+}
 _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
 
 
@@ -42,7 +53,8 @@ _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
 def typestore() -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
     types = {}
-    for package, listed in (("vision_msgs", _VISION_FIELDS), ("radar_msgs", _RADAR_FIELDS)):
+    packages = {"vision_msgs": _VISION_FIELDS, "radar_msgs": _RADAR_FIELDS, **_VIDEO_FIELDS}
+    for package, listed in packages.items():
         for name, fields in listed.items():
             types.update(get_types_from_msg(fields.replace("; ", "\n"), f"{package}/msg/{name}"))
     for path in (Path(__file__).parent / "definitions").glob("*.msg"):

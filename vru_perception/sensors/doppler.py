@@ -23,6 +23,8 @@ ODOMETRY_ERROR_MPS, ODOMETRY_ERROR_SHARE = 1.0, 0.08
 TELLING_MPS = 1.5
 # Even in dense traffic, this share of so many patches stands still.
 MIN_STILL_SHARE, VOTERS_TO_JUDGE = 0.25, 16
+# So many patches are the street, and not traffic, whatever the odometry says.
+WITNESS_SHARE = 0.7
 # The share of its votes that a meaning keeps from one scan to the next.
 MEMORY = 0.95
 # What stands still lies within this many standard deviations of the fit, and within a shuffle.
@@ -87,6 +89,16 @@ class DopplerCorrector:
         radial_mps = speeds_mps + rays @ fitted_mps
         noise_mps = float(radial_mps[voters[agreeing]].std())
         return GroundSpeeds(radial_mps, max(STILL_DEVIATIONS * noise_mps, MIN_STILL_MPS))
+
+    def own_speed_mps(self, points_m: Array, speeds_mps: Array) -> float | None:
+        """How fast the returns alone show the sensor to move, if most agree that it does."""
+        voters = _one_per_patch(points_m)
+        if self._max_speed_mps or len(voters) < VOTERS_TO_JUDGE:
+            return None
+        rays = points_m[voters, :2] / np.linalg.norm(points_m[voters], axis=1, keepdims=True)
+        fitted_mps, agreeing = _fit(rays, speeds_mps[voters], np.zeros(2), np.inf)
+        speed_mps = float(np.hypot(*fitted_mps))
+        return speed_mps if agreeing.mean() >= WITNESS_SHARE and speed_mps > TELLING_MPS else None
 
     def _wrapped(self, speeds_mps: Array) -> Array:
         most_mps = self._max_speed_mps

@@ -1,86 +1,243 @@
-"""The car's pose and motion at a stamp: from tf, or else from an odometry topic."""
+"""The car's motion: one estimate, from the best source that the checks leave standing.
 
-from dataclasses import replace
+A sound pose is passed on as it is, in its own frame. Otherwise the steps of another source are
+added to the last good pose, in a frame of our own, so that tracks never feel the change.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from math import nan
 
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.clock import SECOND_NS, to_ns
-from vru_perception.base.geometry import invert, yaw_of
+from vru_perception.base.clock import SECOND_NS
+from vru_perception.base.geometry import invert
+from vru_perception.sensors.motion.fixed_frame import fixed_frame
+from vru_perception.sensors.motion.poses import PoseSource
+from vru_perception.sensors.motion.referee import DOUBT_NS, Referee
+from vru_perception.sensors.motion.scans import ScanSource
+from vru_perception.sensors.motion.source import SPEED_WINDOW_NS, Rates, Source
+from vru_perception.sensors.motion.twists import TwistSource
 from vru_perception.sensors.plan import NO_PLAN_M, Plan
 from vru_perception.sensors.sets import EgoState
 from vru_perception.sensors.streams import CLOCK_TOLERANCE_NS, Stream
-from vru_perception.sensors.transforms import TransformBuffer
+from vru_perception.sensors.transforms import MAX_GAP_NS, PoseHistory, TransformBuffer
 from vru_perception.settings import EgoSettings
 
-# Long enough that 10 ms of jitter in the poses' stamps is 5% of the speed.
-SPEED_WINDOW_NS = to_ns(0.2)
-MIN_SPEED_WINDOW_NS = to_ns(0.02)
+OWN_FRAME = "vru_odom"
+# The stamp of a scan, and its returns in the base frame. None if no LiDAR gave one.
+Scan = Callable[[], tuple[int, Array] | None]
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    frame_id: str
+    source: Source
+    run: PoseHistory
+    frame_from_run: Array = field(default_factory=lambda: np.eye(4))
+
+    def pose(self, stamp_ns: int) -> Array | None:
+        pose = self.run.at(stamp_ns)
+        return None if pose is None else self.frame_from_run @ pose
 
 
 class EgoMotion:
-    def __init__(self, settings: EgoSettings) -> None:
+    def __init__(self, settings: EgoSettings, has_lidar: bool = False) -> None:
         self.transforms = TransformBuffer()
         self.stream = Stream(is_sensor=False)
-        self._settings = settings
-        # Apart from tf: two estimators that disagree a little must not be interleaved.
-        self._odometry = TransformBuffer()
-        self._odometry_frames: tuple[str, str] | None = None
-        self._tf_heard_ns: int | None = None
+        self.referee = Referee()
         self.plan: Plan | None = None
+        self._settings = settings
+        # Apart: two estimators that disagree a little must not be interleaved.
+        self._tf = PoseSource("the pose in tf")
+        self._odometry = PoseSource(f"the pose on {settings.odom_topic}")
+        self._twist = TwistSource(f"the twist on {settings.twist_topic or settings.odom_topic}")
+        self._scans = ScanSource(has_lidar)
+        self._heard_ns: dict[Source, int] = {}
+        self._remarks: dict[Source, tuple[int, str]] = {}
+        self._estimate: _Estimate | None = None
+        self._stamp_ns, self._fault = 0, ""
+        self._followed: PoseSource | None = None
 
     def add_transform(
         self, parent: str, child: str, stamp_ns: int, pose: Array, arrival_ns: int
     ) -> None:
         self.transforms.add(parent, child, stamp_ns, pose)
-        if parent == self._settings.odom_frame:
-            self._tf_heard_ns = arrival_ns
-            self.stream.note(stamp_ns, arrival_ns)
+        found = fixed_frame(self.transforms, self._settings)
+        if found and child == found[1]:
+            car = self.transforms.lookup(found[0], self._settings.base_frame, stamp_ns, hold=True)
+            if car is not None:
+                self._tf.add(found[0], stamp_ns, car)
+                self._hear(self._tf, stamp_ns, arrival_ns)
+        elif not found and parent == self._settings.odom_frame:
+            self._hear(self._tf, stamp_ns, arrival_ns)
 
     def add_odometry(
         self, parent: str, child: str, stamp_ns: int, pose: Array, arrival_ns: int
     ) -> None:
-        parent, child = parent or self._settings.odom_frame, child or self._settings.base_frame
-        self._odometry_frames = parent, child
-        self._odometry.add(parent, child, stamp_ns, pose)
-        tf_silent_ns = max(CLOCK_TOLERANCE_NS, 3 * self.stream.arrival_period_ns)
-        if self._tf_heard_ns is None or arrival_ns - self._tf_heard_ns > tf_silent_ns:
-            self.stream.note(stamp_ns, arrival_ns)
+        base = self._settings.base_frame
+        child_from_base = self.transforms.lookup(child or base, base, stamp_ns, hold=True)
+        if child_from_base is not None:
+            frame = parent or self._settings.odom_frame
+            self._odometry.add(frame, stamp_ns, pose @ child_from_base)
+        self._hear(self._odometry, stamp_ns, arrival_ns)
+
+    def forget_odometry_pose(self) -> None:
+        """Its publisher turns out to fill in the twist alone."""
+        self._odometry.forget()
+        self._heard_ns.pop(self._odometry, None)
+        if self._followed is self._odometry:
+            self._followed = None
+
+    def add_twist(
+        self, frame: str, stamp_ns: int, linear_mps: Array, angular_radps: Array, arrival_ns: int
+    ) -> None:
+        """On the axes of a frame on the car, or of a fixed one. Any other is taken as the base."""
+        base = self._settings.base_frame
+        if (placed := self.transforms.lookup(base, frame, stamp_ns, hold=True)) is not None:
+            linear_mps, angular_radps = placed[:3, :3] @ linear_mps, placed[:3, :3] @ angular_radps
+            if not self.is_fixed(frame):
+                linear_mps = linear_mps + angular_radps[2] * np.array(
+                    [placed[1, 3], -placed[0, 3], 0]
+                )
+        self._twist.add(stamp_ns, Rates(linear_mps[0], linear_mps[1], angular_radps[2]))
+        self._hear(self._twist, stamp_ns, arrival_ns)
+
+    def is_fixed(self, frame: str) -> bool:
+        """Whether the frame stays on the ground as the car drives."""
+        base, fixed = self._settings.base_frame, self._tf.frame_id
+        if frame != base and frame in (fixed, self._odometry.frame_id):
+            return bool(frame)
+        carried = set(self.transforms.moving_links(fixed, base)[-1:])
+        return bool(carried & set(self.transforms.moving_links(frame, base)))
+
+    def base_from_fixed(self, frame: str, stamp_ns: int) -> Array | None:
+        """As the publishers have it, right or wrong: it undoes what they did to a cloud."""
+        found = self.transforms.lookup(self._settings.base_frame, frame, stamp_ns, hold=True)
+        if found is None and frame == self._odometry.frame_id:
+            pose = self._odometry.run.at(stamp_ns)
+            return None if pose is None else invert(pose)
+        return found
 
     def forget_other_times(self, stamp_ns: int) -> None:
         self.transforms.forget_other_times(stamp_ns)
-        self._odometry.forget_other_times(stamp_ns)
+        for source in (self._tf, self._odometry, self._twist, self._scans):
+            stamps_ns = source.run.stamps_ns
+            if source is self._scans or (
+                stamps_ns and abs(stamps_ns[-1] - stamp_ns) > CLOCK_TOLERANCE_NS
+            ):
+                source.forget()
+        self.referee, self._remarks, self._estimate, self._followed = Referee(), {}, None, None
 
-    def frame_at(self, stamp_ns: int) -> str:
-        """The odometry frame, or the base frame if the car's pose is not known."""
-        frames = [self._settings.odom_frame, *(self._odometry_frames or ())[:1]]
-        known = (frame for frame in frames if self.pose(frame, stamp_ns) is not None)
-        return next(known, self._settings.base_frame)
+    def update(self, stamp_ns: int, scan: Scan = lambda: None) -> str:
+        """Checks the sources and chooses one, once for each set. Gives the frame of the set."""
+        last, poses = self._estimate, (self._tf, self._odometry)
+        sources: dict[str, Source] = {each.name: each for each in poses}
+        # Without a pose beside it, even a twist that has only been zero is meant as one.
+        if self._twist.has_moved or not any(each in self._heard_ns for each in poses):
+            sources[self._twist.name] = self._twist
+        for each in poses:
+            if fault := each.take_fault():
+                self._remarks[each] = stamp_ns, fault
+        is_needed = self._choose(stamp_ns, sources) in (None, self._scans)
+        by_scan = {}
+        if (is_needed or self._scans.is_due(stamp_ns)) and (returns := scan()):
+            by_scan = self._scans.add(*returns, sources, is_needed)
+        self.referee.judge(
+            stamp_ns, sources | {self._scans.name: self._scans}, self._twist, by_scan
+        )
+
+        source, first = self._choose(stamp_ns, sources), self._first_pose(stamp_ns)
+        if source and self._followed and not first:
+            remark = self._remark(self._followed, stamp_ns) or "has stopped"
+            self._remarks[self._followed] = stamp_ns, remark
+        if source is None:
+            self._estimate = None
+        elif source is first and first and self._may_follow(first, stamp_ns):
+            self._estimate, self._followed = _Estimate(first.frame_id, first, first.run), first
+        elif not (last and last.frame_id == OWN_FRAME and last.run is source.run):
+            self._estimate = self._carried_on(last, source, stamp_ns)
+        self._stamp_ns, self._fault = stamp_ns, self._find_fault(stamp_ns, source)
+        return self._estimate.frame_id if self._estimate else self._settings.base_frame
 
     def pose(self, frame: str, stamp_ns: int) -> Array | None:
         """frame_from_base."""
-        base = self._settings.base_frame
-        pose = self.transforms.lookup(frame, base, stamp_ns)
-        if pose is None and self._odometry_frames:
-            child = self._odometry_frames[1]
-            frame_from_child = self._odometry.lookup(frame, child, stamp_ns)
-            child_from_base = self.transforms.lookup(child, base, stamp_ns)
-            if frame_from_child is not None and child_from_base is not None:
-                return frame_from_child @ child_from_base
-        return pose
+        if self._estimate and frame == self._estimate.frame_id:
+            return self._estimate.pose(stamp_ns)
+        return self.transforms.lookup(frame, self._settings.base_frame, stamp_ns)
 
     def state(self, frame: str, stamp_ns: int) -> EgoState:
-        pose = self.pose(frame, stamp_ns)
-        if frame == self._settings.base_frame or pose is None:
-            return EgoState(detail=self._why_unknown(stamp_ns))
-        state = EgoState(True, "", pose, *self._speeds(frame, stamp_ns, pose))
+        estimate, pose = self._estimate, self.pose(frame, stamp_ns)
+        if estimate is None or frame != estimate.frame_id or pose is None:
+            return EgoState(detail=self._fault or self._why_unknown(stamp_ns))
+        rates = estimate.source.rates(stamp_ns)
+        speeds = (rates.speed_mps, rates.yaw_radps) if rates else (nan, nan)
+        state = EgoState(True, self._fault, pose, *speeds)
         map_pose = self.transforms.lookup(frame, self._settings.map_frame, stamp_ns, hold=True)
         if map_pose is not None:
             state = replace(state, map_pose=map_pose)
         if self.plan:
             state = replace(state, plan_m=self._planned_m(self.plan, frame, stamp_ns, pose))
         return state
+
+    def _hear(self, source: Source, stamp_ns: int, arrival_ns: int) -> None:
+        """Sets wait for the best source that is alive."""
+        self._heard_ns[source] = arrival_ns
+        ranked = [self._tf, self._odometry, self._twist]
+        silent_ns = max(CLOCK_TOLERANCE_NS, 3 * self.stream.arrival_period_ns)
+        better = [self._heard_ns[s] for s in ranked[: ranked.index(source)] if s in self._heard_ns]
+        if all(arrival_ns - heard_ns > silent_ns for heard_ns in better):
+            self.stream.note(stamp_ns, arrival_ns)
+
+    def _choose(self, stamp_ns: int, sources: dict[str, Source]) -> Source | None:
+        for source in (*sources.values(), self._scans):
+            if (
+                not self.referee.doubt(source.name, stamp_ns)
+                and source.run.at(stamp_ns) is not None
+            ):
+                return source
+        return None
+
+    def _first_pose(self, stamp_ns: int) -> PoseSource | None:
+        poses = (self._tf, self._odometry)
+        return next((each for each in poses if each.run.at(stamp_ns) is not None), None)
+
+    def _may_follow(self, source: PoseSource, stamp_ns: int) -> bool:
+        """Not across a jump within one frame, nor at once on its return, lest it come and go."""
+        last = self._estimate
+        if last and last.frame_id == OWN_FRAME:
+            return not self._remark(source, stamp_ns)
+        if last is None or last.run is source.run:
+            return True
+        before, after = last.pose(self._stamp_ns), source.run.at(self._stamp_ns)
+        is_joined = before is not None and after is not None and np.allclose(before, after, 0, 0.2)
+        return is_joined or source.frame_id != last.frame_id
+
+    def _carried_on(self, last: _Estimate | None, source: Source, stamp_ns: int) -> _Estimate:
+        """Joined at the last set if the source reaches back so far, and else at this one."""
+        if last and 0 <= stamp_ns - self._stamp_ns <= MAX_GAP_NS:
+            reaches_back = source.step(self._stamp_ns, stamp_ns) is not None
+            for joint_ns in [stamp_ns, self._stamp_ns][:: -1 if reaches_back else 1]:
+                ours, theirs = last.pose(joint_ns), source.run.at(joint_ns)
+                if ours is not None and theirs is not None:
+                    return _Estimate(OWN_FRAME, source, source.run, ours @ invert(theirs))
+        return _Estimate(OWN_FRAME, source, source.run)
+
+    def _remark(self, source: Source, stamp_ns: int) -> str:
+        since_ns, remark = self._remarks.get(source, (0, ""))
+        return remark if abs(stamp_ns - since_ns) < DOUBT_NS else ""
+
+    def _find_fault(self, stamp_ns: int, used: Source | None) -> str:
+        """Of the sources that rank above the one in use, or of that one itself."""
+        for source in (self._tf, self._odometry, self._twist):
+            fault = self.referee.doubt(source.name, stamp_ns) or self._remark(source, stamp_ns)
+            if fault:
+                instead = f"; the motion comes from {used.name}" if used and used != source else ""
+                return f"{source.name[0].upper()}{source.name[1:]} {fault}{instead}."
+            if source is used:
+                break
+        return ""
 
     def _planned_m(self, plan: Plan, frame: str, stamp_ns: int, pose: Array) -> Array:
         base, made_ns = self._settings.base_frame, plan.stamp_ns or stamp_ns
@@ -91,19 +248,6 @@ class EgoMotion:
                 return NO_PLAN_M
             plan.fix_to_ground(frame, then @ mounting)
         return plan.ahead_m(self.transforms, frame, stamp_ns, pose)
-
-    def _speeds(self, frame: str, stamp_ns: int, pose: Array) -> tuple[float, float]:
-        """Forwards, and of turning."""
-        span = self.transforms.span_ns(frame, self._settings.base_frame)
-        if span is None and self._odometry_frames:
-            span = self._odometry.span_ns(*self._odometry_frames)
-        window_ns = min(SPEED_WINDOW_NS, stamp_ns - span[0]) if span else SPEED_WINDOW_NS
-        earlier = self.pose(frame, stamp_ns - window_ns)
-        if window_ns < MIN_SPEED_WINDOW_NS or earlier is None:
-            return nan, nan
-        step, window_s = invert(earlier) @ pose, window_ns / SECOND_NS
-        speed_mps = float(np.copysign(np.hypot(*step[:2, 3]), step[0, 3])) / window_s
-        return speed_mps, yaw_of(step) / window_s
 
     def _why_unknown(self, stamp_ns: int) -> str:
         settings = self._settings

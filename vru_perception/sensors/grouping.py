@@ -71,9 +71,10 @@ class Grouper:
         else:
             return None
 
-        # A frame beyond half the pacer's period is nearer to the next set.
-        reach_ns = min(self._max_skew_ns, pacer.period_ns // 2)
-        group, complete = {pacer_name: anchor}, True
+        # A frame beyond half the pacer's period is nearer to the next set. The margin keeps a
+        # camera that fires half-way between two scans from falling now to one and now to the other.
+        reach_ns = min(self._max_skew_ns, pacer.period_ns * 3 // 5)
+        group, complete, lag_ns = {pacer_name: anchor}, True, 0
         for name, stream in self._streams.items():
             if stream is pacer:
                 continue
@@ -82,8 +83,9 @@ class Grouper:
                 group[name] = nearest
             if name in awaited and self._better_may_come(stream, anchor, nearest, reach_ns):
                 complete = False
-        waited_ns = now.steady_ns - anchor.arrival_ns
-        due = flush or (not starting and waited_ns >= self._deadline_ns * self._timeline.slowdown)
+                lag_ns = max(lag_ns, self._lag_ns(stream, anchor, reach_ns))
+        allowed_ns = (lag_ns + self._deadline_ns) * self._timeline.slowdown
+        due = flush or (not starting and now.steady_ns - anchor.arrival_ns >= allowed_ns)
         if not (due or (complete and is_ready(group, starting))):
             return None
         self._last_anchor_ns = anchor.stamp_ns
@@ -118,6 +120,14 @@ class Grouper:
             if stream.on_clock and -self._max_skew_ns <= frame.stamp_ns - stamp_ns <= reach_ns
         ]
         return min(near, key=lambda frame: abs(frame.stamp_ns - stamp_ns), default=None)
+
+    @staticmethod
+    def _lag_ns(stream: Stream, anchor: RawFrame, reach_ns: int) -> int:
+        """How long after the anchor a sensor fires next. Its deadline runs from then."""
+        if stream.newest_ns is None:
+            return 0
+        lag_ns = stream.newest_ns + stream.period_ns - anchor.stamp_ns
+        return lag_ns if lag_ns <= reach_ns else 0
 
     @staticmethod
     def _better_may_come(

@@ -32,11 +32,14 @@ class RadarReader(Reader):
             raise SensorFaultError(SensorStatus.FROZEN, "Its scan repeats exactly.")
         rows = rows[self._is_off_car(*transform(mounting, rows[:, :3])[:, :2].T)]
 
+        points_m = rows[:, :3] @ mounting[:3, :3].T
+        if speed_mps := self._doppler.own_speed_mps(points_m, rows[:, 3]):
+            self._ego.referee.note_speed(self._name, raw.stamp_ns, speed_mps)
         car = self._ego.state(frame, raw.stamp_ns)
         x_m, y_m, _ = mounting[:3, 3]
         velocity_mps = np.array([car.speed_mps, 0]) + car.yaw_rate_radps * np.array([-y_m, x_m])
         radial_mps, still_mps = self._doppler.over_ground(
-            rows[:, :3] @ mounting[:3, :3].T,
+            points_m,
             rows[:, 3],
             velocity_mps if np.isfinite(velocity_mps).all() else None,
         )

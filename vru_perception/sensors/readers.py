@@ -1,6 +1,5 @@
 """Turns a raw frame into what detection needs, or says why the sensor cannot be used."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import CalibrationError, UserError
-from vru_perception.base.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, invert, make_pose
+from vru_perception.base.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, make_pose
 from vru_perception.sensors import pixels as pixel_tools
 from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.ego import EgoMotion
@@ -21,9 +19,9 @@ from vru_perception.sensors.frozen import (
     picture_sample,
 )
 from vru_perception.sensors.horizon import horizon_bands
-from vru_perception.sensors.sets import CameraFrame, CameraView, LidarScan, SensorStatus
+from vru_perception.sensors.motion.flow import FlowWatch
+from vru_perception.sensors.sets import CameraFrame, CameraView, SensorStatus
 from vru_perception.sensors.streams import RawFrame
-from vru_perception.sensors.sweep import deskew
 from vru_perception.sensors.upright import upright
 from vru_perception.settings import Settings
 
@@ -31,9 +29,6 @@ from vru_perception.settings import Settings
 UPWARD_COSINE = 0.8
 # Mirrors and bumpers reach past the footprint.
 BODY_MARGIN_M = 0.15
-MIN_LIDAR_RETURNS = 50
-# Noise moves every return, so a few of them tell one scan from another.
-FINGERPRINT_STEP = 13
 
 
 class SensorFaultError(UserError):
@@ -112,7 +107,10 @@ class Reader:
 
 
 class CameraReader(Reader):
-    calibration: Calibration | None = None
+    def __init__(self, name: str, settings: Settings, ego: EgoMotion) -> None:
+        super().__init__(name, settings, ego)
+        self.calibration: Calibration | None = None
+        self._flow = FlowWatch()
 
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
         thermal = self._sensor.kind == "thermal"
@@ -137,7 +135,11 @@ class CameraReader(Reader):
         pixels, model, mounting = turned.pixels, turned.model, turned.mounting
         small = pixel_tools.scale_down(pixels, self._settings.sync.max_image_side_px)
         self._refuse_if_frozen(fingerprint, partial(picture_sample, small), frame, car_pose)
-        self.remark = remark
+        self.remark, referee = remark, self._ego.referee
+        if referee.needs_pictures(raw.stamp_ns) and self._flow.drives_forwards(
+            raw.stamp_ns, small, model, mounting
+        ):
+            referee.note_forwards(self._name, raw.stamp_ns)
         pose = self._car_pose(frame, raw.stamp_ns, car_pose) @ mounting
         frame_id = self._frame_id(raw)
         view = CameraView(self._name, frame_id, raw.stamp_ns, model, pose, turned.source_from_px)
@@ -163,30 +165,3 @@ class CameraReader(Reader):
                 + ("." if mounted else f" and sensors.{self._name}.mounting.")
             )
         return self.calibration
-
-
-class LidarReader(Reader):
-    def read(self, raw: RawFrame, frame: str, car_pose: Array) -> LidarScan:
-        points, times_s = raw.decode()
-        fingerprint = zlib.crc32(points[::FINGERPRINT_STEP].tobytes())
-        mounting, car_from_frame = self._base_from_sensor(raw), invert(car_pose)
-
-        def lidar_pose(after_s: float) -> Array:
-            then = self._car_pose(frame, raw.stamp_ns + to_ns(after_s), car_pose)
-            return car_from_frame @ then @ mounting
-
-        # The car's body moves with the sensor, so its returns are found before the correction.
-        x_m, y_m = mounting[:2, :3].astype(np.float32) @ points.T
-        x_m += np.float32(mounting[0, 3])
-        y_m += np.float32(mounting[1, 3])
-        keep, range_m = self._is_off_car(x_m, y_m), self._settings.sync.lidar_range_m
-        keep &= x_m * x_m + y_m * y_m < range_m**2
-        kept = np.flatnonzero(keep)
-        if len(kept) < MIN_LIDAR_RETURNS:
-            raise SensorFaultError(
-                SensorStatus.BLINDED, f"The scan has only {len(kept)} returns outside the car."
-            )
-        times_s = None if times_s is None else times_s[kept]
-        points = deskew(points.take(kept, axis=0), times_s, lidar_pose)
-        self._refuse_if_frozen(fingerprint, lambda: points, frame, car_pose)
-        return LidarScan(self._name, raw.stamp_ns, points, lidar_pose(0.0)[:3, 3], range_m)

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from math import inf
 from typing import Any
 
+from vru_perception.base.arrays import Array
 from vru_perception.base.clock import SECOND_NS, Heartbeat, Now, to_ns
 from vru_perception.base.errors import BadDataError, CalibrationError, UserError
 from vru_perception.sensors.boxes_reader import BoxesReader
 from vru_perception.sensors.ego import EgoMotion
 from vru_perception.sensors.grouping import START_GRACE_NS, Group, Grouper
+from vru_perception.sensors.lidar_reader import LidarReader
 from vru_perception.sensors.radar_reader import RadarReader
 from vru_perception.sensors.readers import (
     CameraReader,
-    LidarReader,
     SensorFaultError,
 )
 from vru_perception.sensors.sets import (
@@ -29,6 +31,7 @@ from vru_perception.sensors.sets import (
 )
 from vru_perception.sensors.streams import RawFrame, Stream
 from vru_perception.sensors.timeline import Timeline
+from vru_perception.sensors.turns import TurnJoiner
 from vru_perception.settings import Settings
 
 Verdict = tuple[SensorStatus, str]
@@ -45,8 +48,9 @@ _READERS: dict[str, type[CameraReader | LidarReader | RadarReader | BoxesReader]
 
 class SyncStage:
     def __init__(self, settings: Settings) -> None:
-        self.ego = EgoMotion(settings.ego)
         self._sensors = settings.sensors_by_rank
+        self._turns = {n: TurnJoiner() for n, each in self._sensors.items() if each.kind == "lidar"}
+        self.ego = EgoMotion(settings.ego, has_lidar=bool(self._turns))
         self.streams = {name: Stream() for name in self._sensors}
         self.readers = {
             name: _READERS[sensor.kind](name, settings, self.ego)
@@ -73,7 +77,9 @@ class SyncStage:
             stamp_ns = now.host_ns
         self._grouper.note_arrival(now)
         stamp_ns += to_ns(sensor.clock_offset_s)
-        stream.add(RawFrame(stamp_ns, now.steady_ns, frame_id, decode))
+        frame = RawFrame(stamp_ns, now.steady_ns, frame_id, decode)
+        for each in self._turns[name].add(frame) if name in self._turns else [frame]:
+            stream.add(each)
         if not stream.on_clock and len(stream.waiting) > FRAMES_KEPT_OFF_CLOCK:
             stream.drop_before(stream.waiting[1].stamp_ns)
 
@@ -126,7 +132,7 @@ class SyncStage:
         return not starting and self._grouper.is_overdue(poses, poses.heard_on_clock_ns, now)
 
     def _make_set(self, stamp_ns: int, group: Group, now: Now) -> SensorSet:
-        frame_id = self.ego.frame_at(stamp_ns)
+        frame_id = self.ego.update(stamp_ns, lambda: self._first_scan(group))
         ego = self.ego.state(frame_id, stamp_ns)
         readings: dict[str, CameraFrame | LidarScan | RadarReturns | Boxes3d] = {}
         for name, raw in group.items():
@@ -147,6 +153,14 @@ class SyncStage:
             [reading for reading in readings.values() if isinstance(reading, RadarReturns)],
             [reading for reading in readings.values() if isinstance(reading, Boxes3d)],
         )
+
+    def _first_scan(self, group: Group) -> tuple[int, Array] | None:
+        for name, raw in group.items():
+            # Whatever is wrong with it is reported when it is read.
+            with suppress(UserError):
+                if isinstance(reader := self.readers[name], LidarReader):
+                    return raw.stamp_ns, reader.returns(raw).on_car_m
+        return None
 
     def _verdict(self, name: str, stamp_ns: int, group: Group, now: Now) -> Verdict:
         stream, fault = self.streams[name], self._faults.get(name)

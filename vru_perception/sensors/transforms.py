@@ -25,8 +25,11 @@ class PoseHistory:
     def __init__(self) -> None:
         self.stamps_ns: list[int] = []
         self.poses: list[Array] = []
+        self.has_moved = False
 
     def add(self, stamp_ns: int, pose: Array) -> None:
+        if self.poses and not self.has_moved:
+            self.has_moved = not np.array_equal(pose[:2, 3], self.poses[-1][:2, 3])
         if self.stamps_ns and stamp_ns < self.stamps_ns[-1] - CLOCK_TOLERANCE_NS:
             self.stamps_ns, self.poses = [], []
         index = bisect_left(self.stamps_ns, stamp_ns)
@@ -63,6 +66,10 @@ class TransformBuffer:
         self._parents: dict[str, str] = {}
         self._static: dict[str, Array] = {}
         self._moving: dict[str, PoseHistory] = {}
+
+    @property
+    def static_frames(self) -> list[str]:
+        return sorted(self._static)
 
     def add_static(self, parent: str, child: str, parent_from_child: Array) -> None:
         self._parents[child] = parent
@@ -113,6 +120,15 @@ class TransformBuffer:
         moving = [self._moving[c].stamps_ns for c in route[0] + route[1] if c in self._moving]
         return (max(s[0] for s in moving), min(s[-1] for s in moving)) if moving else None
 
+    def moving_links(self, target: str, source: str) -> list[tuple[str, str]]:
+        """Parent and child of each link of the route that is sent on /tf, from the source on."""
+        from_target, from_source = self._route(target, source) or ([], [])
+        route = from_source + from_target[::-1]
+        return [(self._parents[child], child) for child in route if child in self._moving]
+
+    def has_moved(self, child: str) -> bool:
+        return self._moving[child].has_moved
+
     def _forget_stalest(self) -> None:
         by_age = sorted(self._moving, key=lambda child: self._moving[child].stamps_ns[-1])
         for child in by_age[: MAX_MOVING_FRAMES // 2]:
@@ -122,13 +138,14 @@ class TransformBuffer:
 
     def _route(self, target: str, source: str) -> tuple[list[str], list[str]] | None:
         """The frames from each end up to, but without, their common ancestor."""
-        above_target, above_source = self._ancestry(target), self._ancestry(source)
+        above_target, above_source = self.ancestry(target), self.ancestry(source)
         for steps, frame in enumerate(above_target):
             if frame in above_source:
                 return above_target[:steps], above_source[: above_source.index(frame)]
         return None
 
-    def _ancestry(self, frame: str) -> list[str]:
+    def ancestry(self, frame: str) -> list[str]:
+        """The frame and those above it, up to the root."""
         chain = [frame]
         while (parent := self._parents.get(chain[-1])) is not None and parent not in chain:
             chain.append(parent)

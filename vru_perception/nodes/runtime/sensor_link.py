@@ -8,7 +8,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosidl_runtime_py.utilities import get_message
 
-from vru_perception.messages.inputs import Input
+from vru_perception.messages.inputs import RAW_TYPES, Input
+from vru_perception.messages.video import VIDEO_TYPES
 from vru_perception.nodes.runtime.ros_messages import missing_package
 from vru_perception.sensors.sets import SensorStatus
 
@@ -36,7 +37,7 @@ class SensorLink(message_filters.SimpleFilter):
         usable = [each for each in publishers if each.topic_type in type_names]
         if not usable:
             return SensorStatus.INCOMPATIBLE, (
-                f"{topic} is {publishers[0].topic_type}, not {' or '.join(type_names)}."
+                f"{topic} is {publishers[0].topic_type}, not {' or '.join(type_names[:2])}."
             )
         if advice := missing_package(usable[0].topic_type):
             return SensorStatus.INCOMPATIBLE, f"{topic} cannot be received: {advice}"
@@ -59,12 +60,18 @@ class SensorLink(message_filters.SimpleFilter):
 
     def _subscribe(self, type_name: str, reliability: Any, latched: bool) -> None:
         self._subscribed = type_name, reliability, latched
+        # A video's packets are small, and each that is lost spoils those that follow.
+        is_spare = self.source.sensor_name and type_name not in VIDEO_TYPES
         qos = QoSProfile(
-            depth=SENSOR_DEPTH if self.source.sensor_name else POSE_DEPTH,
+            depth=SENSOR_DEPTH if is_spare else POSE_DEPTH,
             reliability=reliability,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
         self._subscriber = message_filters.Subscriber(
-            self._node, get_message(type_name), self.source.topic, qos
+            self._node,
+            get_message(type_name),
+            self.source.topic,
+            qos_profile=qos,
+            raw=type_name in RAW_TYPES,
         )
         self._subscriber.registerCallback(self.signalMessage)
