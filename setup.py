@@ -35,6 +35,8 @@ setup(
     install_requires=[
         "distributed>=2024.8",
         "jinja2>=3",
+        # It has no wheel for later Pythons, where a rig without odometry has unknown motion.
+        'kiss-icp>=1.3; python_version < "3.14"',
         "lz4>=4",
         "mcap>=1.5",
         "numpy>=1.26",

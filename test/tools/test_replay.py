@@ -208,12 +208,24 @@ def test_any_number_of_cameras_is_found_but_no_depth_map_or_copy(replay, message
     extra = renamed(camera, "/camera/", "/left/") + renamed(images, "image_raw", "image_rect")
     extra += renamed(images, "image_raw", "depth/image_raw")
     others = renamed(renamed(messages, "/thermal/camera_info", "/calib/ir"), "/odom", "/ekf/pose")
-    code, printed, _ = replay(write_bag(tmp_path / "bag", without(others, "/tf") + extra))
+    (static,) = [m for m in messages if m.topic == "/tf_static"]
+    links = [each | {"child_frame_id": "left"} for each in static.fields["transforms"][1:2]]
+    extra.append(replace(static, fields={"transforms": links}))
+    extra = changed(
+        extra,
+        "/left/image_raw",
+        lambda m: replace(
+            m, fields=m.fields | {"header": m.fields["header"] | {"frame_id": "left"}}
+        ),
+    )
+    code, printed, errors = replay(write_bag(tmp_path / "bag", without(others, "/tf") + extra))
     assert code == 0
-    assert "camera /camera/image_rect, camera_2 /left/image_raw, " in printed
+    assert "camera /camera/image_rect, left /left/image_raw, " in printed
     assert "depth" not in printed
+    assert "/camera/depth/image_raw is not used: its name says that it is a depth map." in errors
+    assert "/camera/image_raw is not used: it is the same camera as /camera/image_rect." in errors
     last = rows_of(tmp_path / "out/objects.csv")[-1]
-    assert (last["seen_by"], last["frame_id"]) == ("lidar camera camera_2 thermal", "odom")
+    assert (last["seen_by"], last["frame_id"]) == ("lidar camera left thermal", "odom")
 
 
 def test_blindness_shows_in_the_tables(replay, messages, tmp_path):

@@ -83,4 +83,6 @@ def require_calibration(bag: BagReader, settings: Settings) -> None:
         if not undecided or abs(context.stamp_ns - first_ns) > CALIBRATION_WAIT_NS:
             break
     for name in sorted(undecided & faults.keys()):
-        raise CalibrationError(f"{name}: {faults[name]}")
+        # What is missing may well have lain beyond the cut.
+        cut = [problem for problem in bag.problems if "cut short" in problem]
+        raise CalibrationError(" ".join([*cut[:1], f"{name}: {faults[name]}"]))

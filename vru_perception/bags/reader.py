@@ -19,6 +19,7 @@ from vru_perception.bags.storage import (
     RECORD_OVERHEAD_BYTES,
     ZSTD_MAGIC,
     Block,
+    PastLimitError,
     Record,
     Report,
     Storage,
@@ -105,7 +106,10 @@ class BagReader:
                 for block in storage.contents.blocks
                 if wanted and (not block.channel_ids or block.channel_ids & wanted.keys())
             ]
-        return _merge(sources)
+        try:
+            yield from _merge(sources)
+        except PastLimitError as error:
+            raise UserError(f"{self.path} {error}.") from error
 
     def _open_parts(self, temporary_files: ExitStack) -> list[Storage]:
         paths, folder_problems = find_parts(self.path)

@@ -9,9 +9,15 @@ from typing import NamedTuple, Protocol
 import lz4.frame
 import zstandard
 
+from vru_perception.base.errors import UserError
+
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # Over three raw 8K frames. A larger size is damage, and must not be allocated.
 MAX_RECORD_BYTES = 2**30
+# A black frame shrinks to almost nothing, so a chunk that holds a few may expand without bound.
+FREE_CHUNK_BYTES, MAX_EXPANSION = 2**28, 100
+# A real message has a log time of its own, which no compression brings under a quarter of a byte.
+FREE_RECORDS, MAX_RECORDS_PER_BYTE = 1000, 4
 # Like a usual chunk: few enough blocks to list, each small enough to hold.
 BLOCK_BYTES = 2**20
 # What Python spends on holding a message, however short.
@@ -77,6 +83,29 @@ class Storage(Protocol):
 
     def read(self, block: Block, channel_ids: Collection[int]) -> Iterator[Record]:
         """In file order. Damage is reported and passed over."""
+
+
+class PastLimitError(UserError):
+    """A chunk that would use up memory or time. The text lacks only the file's name."""
+
+
+def unpack_chunk(data: bytes, compression: str, size_bytes: int) -> bytes:
+    most_bytes = max(FREE_CHUNK_BYTES, MAX_EXPANSION * len(data))
+    # A size past all bounds is damage, which costs only that chunk.
+    if compression not in ("", "none") and most_bytes < size_bytes <= MAX_RECORD_BYTES:
+        raise PastLimitError(
+            f"has a chunk of {len(data)} bytes that unpacks to {size_bytes // 2**20} MiB, past "
+            f"the limit of {FREE_CHUNK_BYTES // 2**20} MiB or {MAX_EXPANSION} times its size"
+        )
+    return decompress(data, compression, size_bytes)
+
+
+def require_few_records(count: int, packed_bytes: int) -> None:
+    if count > FREE_RECORDS + MAX_RECORDS_PER_BYTE * packed_bytes:
+        raise PastLimitError(
+            f"has a chunk of {packed_bytes} bytes that is past the limit of "
+            f"{MAX_RECORDS_PER_BYTE} messages for each byte"
+        )
 
 
 def decompress(data: bytes, compression: str, size_bytes: int) -> bytes:

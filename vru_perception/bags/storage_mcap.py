@@ -28,7 +28,8 @@ from vru_perception.bags.storage import (
     Contents,
     Record,
     Report,
-    decompress,
+    require_few_records,
+    unpack_chunk,
 )
 
 MCAP_DAMAGE = (ValueError, OverflowError, MemoryError, struct.error, McapError)
@@ -137,7 +138,11 @@ def _parse(opcode: int, prefix: bytes, body: bytes, length: int) -> Iterable[rec
     """A record, or those in a chunk. A cut chunk gives those before the cut, and then raises."""
     if opcode == Opcode.CHUNK:
         chunk = records.Chunk.read(ReadDataStream(BytesIO(body)))
-        data = decompress(chunk.data, chunk.compression, chunk.uncompressed_size)
+        data = unpack_chunk(chunk.data, chunk.compression, chunk.uncompressed_size)
+        count = offset = 0
+        while offset + _PREFIX.size <= len(data):
+            offset += _PREFIX.size + _PREFIX.unpack_from(data, offset)[1]
+            require_few_records(count := count + 1, len(chunk.data))
         if len(body) < length:
             return StreamReader(BytesIO(data), skip_magic=True).records
         if len(data) != chunk.uncompressed_size:

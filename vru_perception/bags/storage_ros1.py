@@ -9,13 +9,15 @@ from typing import BinaryIO, NamedTuple
 from rosbags.rosbag1.reader import Header, ReaderError, RecordType, read_uint32
 
 from vru_perception.bags.storage import (
+    FREE_CHUNK_BYTES,
     MAX_RECORD_BYTES,
     Block,
     Channel,
     Contents,
     Record,
     Report,
-    decompress,
+    require_few_records,
+    unpack_chunk,
 )
 from vru_perception.base.errors import UserError
 
@@ -50,9 +52,12 @@ def _read_frame(stream: BinaryIO) -> _Frame:
 def _unpack(chunk: _Frame) -> Iterator[_Frame]:
     """The records of a chunk. One that is cut short gives those before the cut."""
     size = chunk.header.get_uint32("size")
-    data = decompress(chunk.body, chunk.header.get_string("compression"), size or MAX_RECORD_BYTES)
-    stream = BytesIO(data)
+    compression = chunk.header.get_string("compression")
+    most_bytes = min(max(FREE_CHUNK_BYTES, len(chunk.body)), MAX_RECORD_BYTES)
+    data = unpack_chunk(chunk.body, compression, size or most_bytes)
+    stream, count = BytesIO(data), 0
     while stream.tell() < len(data):
+        require_few_records(count := count + 1, len(chunk.body))
         yield _read_frame(stream)
     if len(data) < size:
         raise ValueError("incomplete chunk")

@@ -1,5 +1,7 @@
 """Sorts a bag's sensor topics into distinct sensors and the rest, by their first messages."""
 
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -33,6 +35,7 @@ from vru_perception.settings import SensorSettings, Settings
 _COUNT_ENCODINGS = ("mono16", "16UC1", "16SC1", "32FC1")
 # One lens agrees with itself this well before and after rectifying, and other views do not.
 SAME_VIEW_CORRELATION = 0.5
+COMPARED_STAMPS = 10
 
 
 class Survey:
@@ -89,7 +92,7 @@ class Survey:
     def _share_a_lens(
         self, one: SensorSettings, other: SensorSettings, firsts: dict[str, Any]
     ) -> bool:
-        """They lie beside one camera_info, or show one view from one frame."""
+        """They lie beside one camera_info, or show one view from one frame at the same stamps."""
         if one.kind != other.kind:
             return False
         if one.camera_info_topic == other.camera_info_topic:
@@ -100,7 +103,17 @@ class Survey:
             return False
         # A stereo pair has one frame for both lenses, and the baseline in P.
         baselines = [self._baseline(each.camera_info_topic) for each in (one, other)]
-        return baselines[0] == baselines[1] and _show_one_view(messages)
+        stamps_ns = [self._first_stamps_ns(each.topic) for each in (one, other)]
+        is_one_exposure = baselines[0] == baselines[1] and bool(stamps_ns[0] & stamps_ns[1])
+        return is_one_exposure and _show_one_view(messages)
+
+    def _first_stamps_ns(self, topic: str) -> set[int]:
+        """Several, since a recorder does not subscribe to all topics at the same moment."""
+        stamps_ns = set()
+        for message in islice(self._bag.messages([topic]), COMPARED_STAMPS):
+            with suppress(BadDataError):
+                stamps_ns.add(read_header(message.decode())[0])
+        return stamps_ns
 
     def _baseline(self, topic: str) -> bool:
         is_info = topic in topics_of(self._bag, CAMERA_INFO)

@@ -38,12 +38,7 @@ def settings_for_bag(
         _require(bag, settings.ego.plan_topic, PLAN)
     settings = with_parameters(settings, found, str(bag.path))
     if not settings.sensors:
-        types = ", ".join(sorted({info.type_name for info in bag.topics.values()})[:8]) or "nothing"
-        packets = any(word in types for word in ("Packet", "VelodyneScan"))
-        advice = "; run the LiDAR's driver on its packets and record the points" if packets else ""
-        raise UserError(
-            f"{bag.path} has no camera images and no point clouds, only {types}{advice}."
-        )
+        raise UserError(_why_no_sensors(bag, settings))
     for sensor in settings.sensors.values():
         _require(bag, sensor.topic, *SENSOR_TYPES[sensor.kind])
     return with_parameters(settings, _find_stray_calibrations(bag, settings), str(bag.path))
@@ -54,7 +49,8 @@ def _require(bag: BagReader, topic: str, *type_names: str) -> None:
     wanted = " or ".join(name.rpartition("/")[2] for name in type_names[:2])
     if topic not in bag.topics:
         others = ", ".join(topics_of(bag, *type_names)) or "none"
-        raise UserError(f"{bag.path} has no topic {topic}; its {wanted} topics are: {others}.")
+        cut = ", perhaps as it is cut short" * any("cut short" in each for each in bag.problems)
+        raise UserError(f"{bag.path} has no topic {topic}{cut}; its {wanted} topics are: {others}.")
     if (type_name := bag.topics[topic].type_name) not in type_names:
         raise UserError(f"{topic} in {bag.path} is {type_name}, not {wanted}.")
 
@@ -67,6 +63,19 @@ def unused_topics(bag: BagReader, settings: Settings) -> list[str]:
         reason = f"the config or --{argument} leaves it out"
         reasons |= dict.fromkeys(survey.sensors[kind], reason)
     return [f"{topic} is not used: {reasons[topic]}." for topic in sorted(reasons)]
+
+
+def _why_no_sensors(bag: BagReader, settings: Settings) -> str:
+    if cut := [problem for problem in bag.problems if "cut short" in problem]:
+        return f"No sensor's message can be read from {bag.path}: {cut[0]}"
+    unused = "; ".join(each.rstrip(".") for each in unused_topics(bag, settings)[:4])
+    if any(topics_of(bag, *type_names) for type_names in SENSOR_TYPES.values()):
+        return f"{bag.path} has no sensor that can be used: {unused or 'it holds only our output'}."
+    types = (
+        ", ".join(sorted({t.type_name for t in bag.topics.values() if t.count})[:8]) or "nothing"
+    )
+    advice = f"; {unused}" if unused else ""
+    return f"{bag.path} has no camera images and no point clouds, only {types}{advice}."
 
 
 def _find_motion(bag: BagReader, settings: Settings) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def add_rig_arguments(parser: argparse.ArgumentParser, detects: bool = True) -> 
     add_settings_arguments(parser, detects)
     for name in SENSOR_ARGUMENTS:
         parser.add_argument(f"--{name}", metavar="TOPIC", help="or none; found if not given")
-    parser.add_argument("--odom", metavar="TOPIC", help="odometry, for a bag without tf poses")
+    parser.add_argument("--odom", metavar="TOPIC", help="a pose or a twist; found if not given")
 
 
 def rig_settings(arguments: argparse.Namespace, bag: BagReader) -> Settings:

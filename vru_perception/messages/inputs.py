@@ -121,17 +121,20 @@ def _receive_static_tf(sync: SyncStage, message: Any, _: Now) -> None:
 
 
 def _receive_tf(sync: SyncStage, message: Any, now: Now) -> None:
-    for link in read_transforms(message):
+    for link in read_transforms(message, sync.ego.note_refused):
         sync.ego.add_transform(*link, now.steady_ns)
 
 
-def read_transforms(message: Any) -> Iterator[tuple[str, str, int, Array]]:
+def read_transforms(
+    message: Any, on_refusal: Callable[[int, str], None] = lambda *_: None
+) -> Iterator[tuple[str, str, int, Array]]:
     """Gives every sound transform before it raises for one that is not."""
     failure = None
     for each in message.transforms:
         try:
             yield *_link(each), read_pose(each.transform.translation, each.transform.rotation)
         except BadDataError as error:
+            on_refusal(read_time(each.header.stamp), read_frame(each.child_frame_id))
             failure = BadDataError(f"The tf of '{each.child_frame_id}' is refused. {error}")
     if failure:
         raise failure

@@ -49,6 +49,10 @@ class MotionReceiver:
             is_unset = not (pose.orientation.w or read_xyz(pose.orientation).any())
             self._blank_poses += 2 if is_unset else is_moving
         if self._blank_poses < 2:
-            return read_pose(pose.position, pose.orientation)
+            try:
+                return read_pose(pose.position, pose.orientation)
+            except BadDataError:
+                self._ego.note_refused(read_header(message)[0])
+                raise
         self._ego.forget_odometry_pose()
         return None

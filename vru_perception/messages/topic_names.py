@@ -19,7 +19,7 @@ _NOT_DETECTOR_WORDS = dict.fromkeys(
 # Sensor data of which nothing can be made, by how the type's name ends.
 _UNREAD_TYPES = {
     "Packet|PacketMsg|Packets|VelodyneScan|PandarScan|UdpFrame": (
-        "it holds raw packets; run the sensor's driver on them"
+        "it holds raw packets, so run the LiDAR's driver on its packets and record the points"
     ),
     "/LaserScan|/MultiEchoLaserScan": "a scan in one plane cannot show a person's shape",
     "/PointCloud": "PointCloud is not read; convert it to PointCloud2",

@@ -4,7 +4,7 @@ A sound pose is passed on as it is, in its own frame. Otherwise the steps of ano
 added to the last good pose, in a frame of our own, so that tracks never feel the change.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import nan
 
@@ -17,7 +17,7 @@ from vru_perception.sensors.motion.fixed_frame import fixed_frame
 from vru_perception.sensors.motion.poses import PoseSource
 from vru_perception.sensors.motion.referee import DOUBT_NS, Referee
 from vru_perception.sensors.motion.scans import ScanSource
-from vru_perception.sensors.motion.source import SPEED_WINDOW_NS, Rates, Source
+from vru_perception.sensors.motion.source import Rates, Source
 from vru_perception.sensors.motion.twists import TwistSource
 from vru_perception.sensors.plan import NO_PLAN_M, Plan
 from vru_perception.sensors.sets import EgoState
@@ -58,7 +58,7 @@ class EgoMotion:
         self._remarks: dict[Source, tuple[int, str]] = {}
         self._estimate: _Estimate | None = None
         self._stamp_ns, self._fault = 0, ""
-        self._followed: PoseSource | None = None
+        self._refused_ns: dict[Source, int] = {}
 
     def add_transform(
         self, parent: str, child: str, stamp_ns: int, pose: Array, arrival_ns: int
@@ -87,8 +87,14 @@ class EgoMotion:
         """Its publisher turns out to fill in the twist alone."""
         self._odometry.forget()
         self._heard_ns.pop(self._odometry, None)
-        if self._followed is self._odometry:
-            self._followed = None
+        self._remarks.pop(self._odometry, None)
+
+    def note_refused(self, stamp_ns: int, tf_child: str | None = None) -> None:
+        """Of a pose that is not a number: on the topic, or else in this link of tf."""
+        if tf_child is None:
+            self._refused_ns[self._odometry] = stamp_ns
+        elif tf_child in self.transforms.ancestry(self._settings.base_frame):
+            self._refused_ns[self._tf] = stamp_ns
 
     def add_twist(
         self, frame: str, stamp_ns: int, linear_mps: Array, angular_radps: Array, arrival_ns: int
@@ -128,7 +134,8 @@ class EgoMotion:
                 stamps_ns and abs(stamps_ns[-1] - stamp_ns) > CLOCK_TOLERANCE_NS
             ):
                 source.forget()
-        self.referee, self._remarks, self._estimate, self._followed = Referee(), {}, None, None
+                self._heard_ns.pop(source, None)
+        self.referee, self._remarks, self._estimate = Referee(), {}, None
 
     def update(self, stamp_ns: int, scan: Scan = lambda: None) -> str:
         """Checks the sources and chooses one, once for each set. Gives the frame of the set."""
@@ -149,16 +156,18 @@ class EgoMotion:
         )
 
         source, first = self._choose(stamp_ns, sources), self._first_pose(stamp_ns)
-        if source and self._followed and not first:
-            remark = self._remark(self._followed, stamp_ns) or "has stopped"
-            self._remarks[self._followed] = stamp_ns, remark
+        absences: dict[Source, str] = (
+            {} if first else {each: self._why_absent(each, stamp_ns) for each in poses}
+        )
+        if source:
+            self._remarks |= {each: (stamp_ns, why) for each, why in absences.items() if why}
         if source is None:
             self._estimate = None
         elif source is first and first and self._may_follow(first, stamp_ns):
-            self._estimate, self._followed = _Estimate(first.frame_id, first, first.run), first
+            self._estimate = _Estimate(first.frame_id, first, first.run)
         elif not (last and last.frame_id == OWN_FRAME and last.run is source.run):
             self._estimate = self._carried_on(last, source, stamp_ns)
-        self._stamp_ns, self._fault = stamp_ns, self._find_fault(stamp_ns, source)
+        self._stamp_ns, self._fault = stamp_ns, self._find_fault(stamp_ns, source, absences)
         return self._estimate.frame_id if self._estimate else self._settings.base_frame
 
     def pose(self, frame: str, stamp_ns: int) -> Array | None:
@@ -224,15 +233,30 @@ class EgoMotion:
                     return _Estimate(OWN_FRAME, source, source.run, ours @ invert(theirs))
         return _Estimate(OWN_FRAME, source, source.run)
 
+    def _why_absent(self, source: PoseSource, stamp_ns: int) -> str:
+        """Empty for a pose that the rig has never had."""
+        if abs(self._refused_ns.get(source, -DOUBT_NS) - stamp_ns) < DOUBT_NS:
+            return "holds NaN or no rotation"
+        if source not in self._heard_ns:
+            return ""
+        if not source.run.stamps_ns:
+            return f"is not joined to {self._settings.base_frame} by tf (set ego.base_frame)"
+        if self.stream.on_clock:
+            return self._remark(source, stamp_ns) or "has stopped"
+        lead_s = (source.run.stamps_ns[-1] - stamp_ns) / SECOND_NS
+        return f"is stamped {lead_s:+.2f} s from the sensors"
+
     def _remark(self, source: Source, stamp_ns: int) -> str:
         since_ns, remark = self._remarks.get(source, (0, ""))
         return remark if abs(stamp_ns - since_ns) < DOUBT_NS else ""
 
-    def _find_fault(self, stamp_ns: int, used: Source | None) -> str:
+    def _find_fault(
+        self, stamp_ns: int, used: Source | None, absences: Mapping[Source, str]
+    ) -> str:
         """Of the sources that rank above the one in use, or of that one itself."""
         for source in (self._tf, self._odometry, self._twist):
             fault = self.referee.doubt(source.name, stamp_ns) or self._remark(source, stamp_ns)
-            if fault:
+            if fault := absences.get(source) or fault:
                 instead = f"; the motion comes from {used.name}" if used and used != source else ""
                 return f"{source.name[0].upper()}{source.name[1:]} {fault}{instead}."
             if source is used:
@@ -251,12 +275,10 @@ class EgoMotion:
 
     def _why_unknown(self, stamp_ns: int) -> str:
         settings = self._settings
-        if self.stream.newest_ns is None:
-            return (
-                f"There is no tf from {settings.odom_frame} to {settings.base_frame} and nothing "
-                f"on {settings.odom_topic}; set ego.odom_frame or ego.odom_topic."
-            )
-        lead_s = (self.stream.newest_ns - stamp_ns) / SECOND_NS
-        if abs(self.stream.newest_ns - stamp_ns) < SPEED_WINDOW_NS:
-            return f"No tf joins the odometry to {settings.base_frame}; set ego.base_frame."
-        return f"The car's newest pose is stamped {lead_s:+.2f} s from the sensors."
+        if self._twist.run.stamps_ns:
+            lead_s = (self._twist.run.stamps_ns[-1] - stamp_ns) / SECOND_NS
+            return f"The car's newest twist is stamped {lead_s:+.2f} s from the sensors."
+        return (
+            f"There is no tf from {settings.odom_frame} to {settings.base_frame} and nothing "
+            f"on {settings.odom_topic}; set ego.odom_frame or ego.odom_topic."
+        )

@@ -71,13 +71,11 @@ class Grouper:
         else:
             return None
 
-        # A frame beyond half the pacer's period is nearer to the next set. The margin keeps a
-        # camera that fires half-way between two scans from falling now to one and now to the other.
-        reach_ns = min(self._max_skew_ns, pacer.period_ns * 3 // 5)
         group, complete, lag_ns = {pacer_name: anchor}, True, 0
         for name, stream in self._streams.items():
             if stream is pacer:
                 continue
+            reach_ns = self._reach_ns(stream, pacer)
             nearest = self._nearest(stream, anchor.stamp_ns, reach_ns)
             if nearest:
                 group[name] = nearest
@@ -112,6 +110,15 @@ class Grouper:
                 pace_ns = min(first.period_ns, ASSUMED_PERIOD_NS)
                 earliest_ns = self._last_anchor_ns + pace_ns - pacer.period_ns * 3 // 4
         return next((frame for frame in pacer.waiting if frame.stamp_ns >= earliest_ns), None)
+
+    def _reach_ns(self, stream: Stream, pacer: Stream) -> int:
+        """A frame more than half the pacer's period ahead is nearer to the next set.
+
+        A camera that fires in step, half-way between two scans, gets a margin, or it would fall
+        now to one set and now to the other.
+        """
+        is_in_step = abs(stream.period_ns - pacer.period_ns) < pacer.period_ns // 20
+        return min(self._max_skew_ns, pacer.period_ns * (6 if is_in_step else 5) // 10)
 
     def _nearest(self, stream: Stream, stamp_ns: int, reach_ns: int) -> RawFrame | None:
         near = [

@@ -20,6 +20,7 @@ from vru_perception.sensors.frozen import (
 )
 from vru_perception.sensors.horizon import horizon_bands
 from vru_perception.sensors.motion.flow import FlowWatch
+from vru_perception.sensors.palettes import undo_palette
 from vru_perception.sensors.sets import CameraFrame, CameraView, SensorStatus
 from vru_perception.sensors.streams import RawFrame
 from vru_perception.sensors.upright import upright
@@ -114,12 +115,13 @@ class CameraReader(Reader):
 
     def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
         thermal = self._sensor.kind == "thermal"
-        pixels = raw.decode()
+        pixels, remark = raw.decode(), ""
         calibration = self._calibration(raw)
         if thermal:
             pixels = pixel_tools.crop_telemetry(pixels, calibration.height_px)
+            pixels, remark = undo_palette(pixels)
         model, frame_from_optical = calibration.fit(pixels.shape[1], pixels.shape[0])
-        mounting, remark = self._base_from_sensor(raw), ""
+        mounting = self._base_from_sensor(raw)
         if mounting[2, 2] > UPWARD_COSINE:
             mounting = mounting @ BODY_FROM_OPTICAL
             remark = (

@@ -12,6 +12,7 @@ from vru_perception.base.errors import UserError
 from vru_perception.messages import topics
 from vru_perception.messages.inputs import Input, connect_inputs
 from vru_perception.messages.stages import stage_fields
+from vru_perception.messages.topic_names import is_sensor_topic, why_no_sensor
 from vru_perception.nodes.runtime.sensor_link import SensorLink
 from vru_perception.nodes.runtime.stage_node import StageNode
 from vru_perception.sensors.sets import SensorHealth, SensorSet, SensorStatus
@@ -21,6 +22,7 @@ TICK_S = 0.02
 # Lets the executor hand over what is already waiting, before any sensor is judged late.
 DRAIN_S = 0.002
 REVIEW_S = 0.25
+SURVEY_S = 3.0
 
 
 class SyncNode(StageNode):
@@ -40,6 +42,8 @@ class SyncNode(StageNode):
         self._poll_timer = self.every(inf, self._poll)
         self.every(TICK_S, self._poll_soon)
         self.every(REVIEW_S, self._review_links)
+        self._named_topics = {link.source.topic for link in self._links}
+        self.every(SURVEY_S, self._name_unused_topics)
 
     def _now(self) -> Now:
         return Now(time.monotonic_ns(), self.host_ns)
@@ -57,12 +61,22 @@ class SyncNode(StageNode):
             self._outlet.send(stage_fields(sensor_set))
             self.count(sensor_set.context, started_s)
             self._note_health(sensor_set.context.sensors)
+            if (ego := sensor_set.context.ego).known and ego.detail:
+                self.get_logger().warning(ego.detail, throttle_duration_sec=10.0)
 
     def _review_links(self) -> None:
         for link in self._links:
             verdict = link.review()
             if link.source.sensor_name:
                 self._stage.note_link(link.source.sensor_name, verdict)
+
+    def _name_unused_topics(self) -> None:
+        for topic, (type_name, *_) in self.get_topic_names_and_types():
+            is_new = topic not in self._named_topics and is_sensor_topic(topic, type_name)
+            if is_new and self.count_publishers(topic):
+                self._named_topics.add(topic)
+                reason = why_no_sensor(topic, type_name) or "no sensor in the settings names it"
+                self.get_logger().info(f"{topic} is not used: {reason}.")
 
     def _note_health(self, sensors: list[SensorHealth]) -> None:
         health = {sensor.name: sensor for sensor in sensors}

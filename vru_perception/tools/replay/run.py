@@ -123,5 +123,7 @@ def why_unusable(report: Report) -> str:
     statuses = {status for _, status in report.health.counts}
     if statuses & {SensorStatus.OK, SensorStatus.BLINDED}:
         return ""
-    causes = " ".join(report.health.fault_lines()) or "Its sensor topics are empty."
+    causes = (
+        " ".join([*report.health.fault_lines(), *report.notes]) or "Its sensor topics are empty."
+    )
     return f"No frame of the bag could be used. {causes}"
