@@ -185,4 +185,5 @@ def test_check_lists_it_and_none_takes_it_out(command, tmp_path):
     bag = write_bag(tmp_path / "drive.mcap", with_radar(Rig(rates={"lidar": 10}), 0.5))
     code, out, _ = command("check", bag)
     assert (code, TOPIC in out, "No faults" in out) == (0, True, True)
-    assert TOPIC not in command("check", bag, "--radar", "none")[1]
+    printed = command("check", bag, "--radar", "none")[1]
+    assert (printed.count(TOPIC), f"{TOPIC} is not used" in printed) == (1, True)

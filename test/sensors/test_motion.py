@@ -141,6 +141,13 @@ def test_a_wrong_pose_is_named_and_a_witness_stands_in(fault, witness):
     assert witness in contexts[-1].ego.detail
 
 
+@pytest.mark.parametrize("fault", ["backwards", *(name for name in WRONG_POSES if "head" in name)])
+def test_with_no_witness_a_wrong_heading_gives_way_to_the_course(fault):
+    contexts = states(lambda t: [as_tf(CAR, t, WRONG_POSES[fault](t))])
+    assert_true_motion(contexts)
+    assert "course" in contexts[-1].ego.detail
+
+
 @pytest.mark.parametrize("fault", ["frozen from the start", "halved"])
 def test_a_radar_turns_a_wrong_pose_into_none(fault):
     last = states(lambda t: [as_tf(CAR, t, WRONG_POSES[fault](t))], radar=True)[-1]
@@ -151,7 +158,9 @@ def test_a_radar_turns_a_wrong_pose_into_none(fault):
 @pytest.mark.parametrize("speed", [0, -16])
 def test_a_dead_or_reversed_twist_does_not_unseat_a_sound_pose(speed):
     def send(t):
-        return [as_type(ODOMETRY, CAR, t, CAR.ground_pose(t), 16 if t < 0.3 * (speed == 0) else speed)]
+        return [
+            as_type(ODOMETRY, CAR, t, CAR.ground_pose(t), 16 if t < 0.3 * (speed == 0) else speed)
+        ]
 
     contexts = states(send)
     assert {(each.frame_id, each.ego.detail) for each in contexts} == {("odom", "")}

@@ -13,6 +13,7 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import SECOND_NS
 from vru_perception.base.geometry import invert
+from vru_perception.sensors.motion.course import CourseSource
 from vru_perception.sensors.motion.fixed_frame import fixed_frame
 from vru_perception.sensors.motion.poses import PoseSource
 from vru_perception.sensors.motion.referee import DOUBT_NS, Referee
@@ -54,6 +55,7 @@ class EgoMotion:
         self._odometry = PoseSource(f"the pose on {settings.odom_topic}")
         self._twist = TwistSource(f"the twist on {settings.twist_topic or settings.odom_topic}")
         self._scans = ScanSource(has_lidar)
+        self._course = CourseSource()
         self._heard_ns: dict[Source, int] = {}
         self._remarks: dict[Source, tuple[int, str]] = {}
         self._estimate: _Estimate | None = None
@@ -114,7 +116,9 @@ class EgoMotion:
         """Whether the frame stays on the ground as the car drives."""
         base, fixed = self._settings.base_frame, self._tf.frame_id
         if frame != base and frame in (fixed, self._odometry.frame_id):
-            return bool(frame)
+            # Some publishers put a frame of the car in the pose's header.
+            is_mounted = self.transforms.lookup(base, frame, 0, hold=True) is not None
+            return bool(self.transforms.moving_links(frame, base) or (frame and not is_mounted))
         carried = set(self.transforms.moving_links(fixed, base)[-1:])
         return bool(carried & set(self.transforms.moving_links(frame, base)))
 
@@ -147,15 +151,17 @@ class EgoMotion:
         for each in poses:
             if fault := each.take_fault():
                 self._remarks[each] = stamp_ns, fault
-        is_needed = self._choose(stamp_ns, sources) in (None, self._scans)
+        is_needed = self._choose(stamp_ns, sources) in (None, self._scans, self._course)
         by_scan = {}
         if (is_needed or self._scans.is_due(stamp_ns)) and (returns := scan()):
             by_scan = self._scans.add(*returns, sources, is_needed)
-        self.referee.judge(
-            stamp_ns, sources | {self._scans.name: self._scans}, self._twist, by_scan
-        )
+        worked_out = {each.name: each for each in (self._scans, self._course)}
+        self.referee.judge(stamp_ns, sources | worked_out, self._twist, by_scan)
 
-        source, first = self._choose(stamp_ns, sources), self._first_pose(stamp_ns)
+        first = self._first_pose(stamp_ns)
+        is_doubted = first and self.referee.doubt(first.name, stamp_ns)
+        self._course.follow(first if is_doubted else None, stamp_ns)
+        source = self._choose(stamp_ns, sources)
         absences: dict[Source, str] = (
             {} if first else {each: self._why_absent(each, stamp_ns) for each in poses}
         )
@@ -200,7 +206,7 @@ class EgoMotion:
             self.stream.note(stamp_ns, arrival_ns)
 
     def _choose(self, stamp_ns: int, sources: dict[str, Source]) -> Source | None:
-        for source in (*sources.values(), self._scans):
+        for source in (*sources.values(), self._scans, self._course):
             if (
                 not self.referee.doubt(source.name, stamp_ns)
                 and source.run.at(stamp_ns) is not None

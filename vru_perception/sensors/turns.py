@@ -15,6 +15,8 @@ from vru_perception.sensors.streams import RawFrame
 SECTORS, SAMPLED_RETURNS = 120, 1500
 # The slowest LiDARs turn five times a second.
 MAX_TURN_NS = to_ns(0.21)
+# Less than the usual turn.
+MAX_PART_NS = to_ns(0.08)
 # A turn is whole once it covers this share of the bearings that the LiDAR has lately shown.
 WHOLE_SHARE = 0.93
 
@@ -35,11 +37,17 @@ class TurnJoiner:
         except BadDataError:
             return [frame]
         recent = [each for ns, each in self._recent if 0 < frame.stamp_ns - ns <= MAX_TURN_NS]
+        if not sectors.any() and self._has_just_seen(frame.stamp_ns):
+            # The part of each turn that faces the car's own body.
+            return []
         self._recent.append((frame.stamp_ns, sectors))
         is_part = bool(recent) and _is_elsewhere(sectors, recent[-1])
+        if self._parts and frame.frame_id != self._parts[0].frame_id:
+            is_part = False
         turns = []
         if self._parts and not (
-            _is_elsewhere(sectors, self._covered)
+            is_part
+            and _is_elsewhere(sectors, self._covered)
             and 0 < frame.stamp_ns - self._parts[0].stamp_ns < MAX_TURN_NS
         ):
             turns += self._finish(frame)
@@ -52,6 +60,9 @@ class TurnJoiner:
         if self._covered.sum() >= WHOLE_SHARE * np.any([sectors, *recent], axis=0).sum():
             turns += self._finish(frame)
         return turns
+
+    def _has_just_seen(self, stamp_ns: int) -> bool:
+        return any(0 < stamp_ns - ns < MAX_PART_NS and each.any() for ns, each in self._recent)
 
     def _finish(self, newest: RawFrame) -> list[RawFrame]:
         parts, self._parts, self._covered = self._parts, [], np.zeros(SECTORS, bool)

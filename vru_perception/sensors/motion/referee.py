@@ -17,6 +17,8 @@ NOISE_M = 0.15
 MAX_YAW_RADPS = 2.0
 # Nobody reverses faster.
 MAX_REVERSE_MPS = 12.0
+# One m/s in mph, km/h and cm/s. A radar that is off by just such a factor has the wrong unit.
+UNITS, UNIT_SHARE = (2.237, 3.6, 100.0), 0.05
 STANDING_MPS, CREEP_MPS = 0.5, 0.1
 
 
@@ -84,6 +86,10 @@ class Referee:
         elif rates and radar_agrees is False:
             # A radar's speeds are more often in a wrong unit than a pose and a twist both are.
             is_backed = name in self._agreeing and abs(rates.speed_mps) > STANDING_MPS
+            is_backed |= any(
+                abs(radar_mps - unit * abs(rates.speed_mps)) < UNIT_SHARE * radar_mps
+                for unit in UNITS
+            )
             if not (is_backed or self._is_confirmed(name, stamp_ns)):
                 reason = (
                     f"gives {rates.speed_mps:.1f} m/s, but {radar} measures {radar_mps:.1f} m/s"
