@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from street_scans import camera_seeing, put, scan_of
-from synthetic_rig import Person, Rig, changed, pose, write_bag
+from street_scans import camera_seeing, detections_of, put, scan_of
+from synthetic_rig import Person, Rig, changed, error_m, pose, write_bag
 
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.detections import CameraBoxes
@@ -13,8 +13,12 @@ from vru_perception.detection.lidar.clusters import find_clusters
 from vru_perception.detection.lidar.shapes import find_shapes
 from vru_perception.fusion.alignment import AlignmentMonitor
 from vru_perception.fusion.camera_ranging import BoxRays
+from vru_perception.fusion.stage import FusionStage
+from vru_perception.intent.scene import State
 from vru_perception.lab.evaluation.kitti_object import read_frames
 from vru_perception.lab.simulation import bodies
+from vru_perception.sensors.sets import SensorStatus
+from vru_perception.settings import VehicleSettings
 
 TURNS_DEG = [(2, 0), (-2, 0), (-3, 0), (0, 2), (0, -2), (0, 3), (2, -2)]
 
@@ -92,3 +96,46 @@ def test_replay_warns_of_a_turned_camera(command, blob_model, tmp_path):
     bag = write_bag(tmp_path / "turned.mcap", messages)
     code, _, errors = command("replay", bag, "--out", tmp_path / "out", "--model", blob_model)
     assert code == 0 and "camera and the LiDAR disagree" in errors
+
+
+def believing(rig, **mounting):
+    believed = rig.mountings["camera"].copy()
+    believed[:3, :3] = pose(**mounting)[:3, :3] @ believed[:3, :3]
+    return lambda _: Rig(mountings=rig.mountings | {"camera": believed}).static_tf()
+
+
+@pytest.mark.parametrize("turn", [{"yaw": 0.07}, {"pitch": -0.07}])
+def test_a_turned_camera_is_named_and_sees_the_same_person_again(drive, turn):
+    rig = Rig([person := Person(12, 3.0)])
+    scene = drive(changed(rig.messages(3), "/tf_static", believing(rig, **turn)))[-1]
+    assert scene.state == State.DEGRADED
+    assert "camera: It is turned against the LiDAR" in scene.state_reason
+    assert error_m(scene, person) < 0.3
+    assert scene.road_users[0].seen_by == ["lidar", "camera"]
+
+
+def test_a_k_for_another_size_is_named_and_rescaled(drive):
+    rig = Rig([person := Person(12, 3.0)])
+
+    def doubled(message):
+        k = message.fields["k"] * ([2] * 6 + [1] * 3)
+        return replace(message, fields=message.fields | {"k": k, "p": np.zeros(12)})
+
+    scene = drive(changed(rig.messages(0.6), "/camera/camera_info", doubled))[-1]
+    assert "fx is 260.0, fy 260.0, cx 160.0 and cy 120.0" in scene.state_reason
+    assert error_m(scene, person) < 0.3
+    assert scene.road_users[0].seen_by == ["lidar", "camera"]
+
+
+def test_a_camera_that_never_sees_the_lidars_people_stops_counting_against_them():
+    person = put(bodies.adult, 12, 0)
+    detections = detections_of(scan_of(person), camera_seeing(person, yaw=0.4))
+    sensors = [replace(each, status=SensorStatus.OK) for each in detections.context.sensors]
+    detections = replace(detections, context=replace(detections.context, sensors=sensors))
+    fusion = FusionStage(VehicleSettings())
+    first, *_, last = [fusion.process(detections) for _ in range(20)]
+    assert "never the same ones" in last.context.sensors[1].detail
+    doubted, trusted = (
+        each.scores[np.abs(each.positions_m[:, 1]).argmin()] for each in (first, last)
+    )
+    assert trusted > doubted

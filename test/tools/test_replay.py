@@ -333,7 +333,7 @@ def test_check_names_each_fault_and_writes_a_config_that_mends_them(command, rep
     code, printed, _ = command(
         "check", bag, "--config", first, "--write-config", second, "--out", tmp_path
     )
-    assert (code, "vehicle.base_height_m" in printed) == (0, True)
+    assert (code, "vehicle.base_height_m" in text) == (0, True)
     assert load_settings(second).vehicle.base_height_m == pytest.approx(0.5, abs=0.05)
     replay(bag, "--config", second)
     assert rows_of(tmp_path / "out/sets.csv")[-1]["state"] == "ok"

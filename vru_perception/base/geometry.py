@@ -28,6 +28,15 @@ def from_roll_pitch_yaw(angles_rad: ArrayLike) -> Array:
     return yaw @ pitch @ roll
 
 
+def roll_pitch_yaw(rotation: Array) -> Array:
+    """Undoes `from_roll_pitch_yaw`. At a pitch of a quarter turn, all the rest is roll."""
+    level = math.hypot(rotation[0, 0], rotation[1, 0])
+    yaw_rad = math.atan2(rotation[1, 0], rotation[0, 0]) if level > 1e-6 else 0.0
+    rest = from_roll_pitch_yaw([0, 0, -yaw_rad]) @ rotation
+    roll_rad = math.atan2(-rest[1, 2], rest[1, 1])
+    return np.array([roll_rad, math.atan2(-rotation[2, 0], level), yaw_rad])
+
+
 def from_quaternion(x: float, y: float, z: float, w: float) -> Array:
     """It need not be of unit length."""
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])

@@ -13,12 +13,12 @@ from vru_perception.base.files import claim_outputs
 from vru_perception.base.paths import user_path
 from vru_perception.cli.rig_arguments import add_rig_arguments, rig_settings
 from vru_perception.cli.table import format_table
-from vru_perception.config import with_parameters, write_config
+from vru_perception.config import write_config
 from vru_perception.sensors.sets import SensorStatus
 from vru_perception.settings import Settings
-from vru_perception.tools.check import Findings, check_bag
+from vru_perception.tools.check import Findings, check_bag, mended
 
-EXIT_UNUSABLE_SENSOR = 1
+EXIT_LOSES_PEOPLE = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,12 +44,20 @@ def run(arguments: argparse.Namespace) -> int:
     print(_sensor_table(settings, findings))
     print("Offset is a stamp minus the time it was recorded at.")
     print(f"The car's motion is {findings.ego}.\n")
-    print("Faults:" if findings.faults else "No faults found.")
-    for fault in findings.faults:
-        print(textwrap.fill(fault, 100, initial_indent="- ", subsequent_indent="  "))
+    verdict = findings.verdict
+    rows = [[*names, text] for names, text in verdict.measured.items()]
+    rows.sort(key=lambda row: list(settings.sensors_by_rank).index(row[0]))
+    if rows:
+        print(format_table([["Sensor", "Quantity", "Measured"], *rows]), end="\n\n")
+    print("Faults:" if verdict.faults else "No faults found.")
+    for fault in verdict.faults:
+        print(
+            textwrap.fill(
+                fault, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
+            )
+        )
     _write_files(arguments, settings, findings)
-    usable = all(findings.health.counts[name, SensorStatus.OK] for name in settings.sensors)
-    return 0 if usable else EXIT_UNUSABLE_SENSOR
+    return EXIT_LOSES_PEOPLE if verdict.loses_people else 0
 
 
 def _sensor_table(settings: Settings, findings: Findings) -> str:
@@ -83,8 +91,7 @@ def _write_files(arguments: argparse.Namespace, settings: Settings, findings: Fi
             path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
             print(f"  {path}")
     if path := arguments.write_config:
-        mended = with_parameters(settings, findings.fixes, "the fixes")
         claim_outputs([path], force=arguments.force)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_config(path, mended)
+        write_config(path, mended(settings, findings.verdict))
         print(f"\nWrote {path}; use it with --config or config:=.")

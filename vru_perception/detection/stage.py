@@ -22,6 +22,7 @@ from vru_perception.detection.detections import (
     CameraBoxes,
     Detections,
 )
+from vru_perception.detection.lidar.mounting_watch import MountingWatch
 from vru_perception.detection.lidar.survey import survey
 from vru_perception.detection.radar.coverage import RadarCoverages
 from vru_perception.detection.radar.crossing import CrossingFinder
@@ -51,6 +52,7 @@ class DetectionStage:
         self._ground_m: Array = _NO_GROUND
         self._carriers: dict[str, BoxCarrier] = defaultdict(BoxCarrier)
         self._coverages = CameraCoverages(self.detector.info.recall_at, base_height_m)
+        self._mountings = MountingWatch(base_height_m)
         self._radar_coverages = RadarCoverages()
         self._crossings: dict[str, CrossingFinder] = defaultdict(CrossingFinder)
         self._pose_step = PoseStep(settings)
@@ -59,6 +61,7 @@ class DetectionStage:
         self._epoch = self._sets_to_skip = 0
 
     def process(self, sensor_set: SensorSet) -> Detections:
+        sensor_set = self._mountings.mend(sensor_set)
         context, frames = sensor_set.context, sensor_set.frames
         if context.epoch != self._epoch:
             self._epoch = context.epoch

@@ -44,6 +44,7 @@ class FusionStage:
         self.ground_plane = np.array([0.0, 0.0, -vehicle.base_height_m])
 
     def process(self, detections: Detections) -> Observations:
+        detections = self.alignment.mend(detections)
         context = self._coverage.add_to(detections.context, detections.coverages)
         bodies = self._shapes_and_boxes(context, detections)
         for radar in detections.radars:
@@ -57,8 +58,6 @@ class FusionStage:
         plane = plane_near_car(lidar.ground_m)
         self.ground_plane = self.ground_plane if plane is None else plane
         cameras = self._sight(detections)
-        for each in cameras:
-            self.alignment.add(each.view.name, each.rays, shapes)
         claimed = [ranged for each in cameras for ranged in each.claimed]
         bodies = place_clusters(detections, lidar, shapes, claimed)
         bodies = _merged(add_boxes_3d(bodies, detections), cameras)

@@ -1,0 +1,1 @@
+"""Measures a rig from a drive, with no target and no people."""
