@@ -20,7 +20,8 @@ from vru_perception.sensors.sets import Coverage, SensorStatus
 # At 20 m this is half a metre: a box then misses its person's returns.
 MAX_OFFSET_DEG = 1.5
 SEARCH_RAD = np.radians(10)
-MIN_SAMPLES, MAX_SAMPLES = 15, 60
+# Between the first two counts, an offset must be larger in proportion to be believed.
+FEWEST_SAMPLES, MIN_SAMPLES, MAX_SAMPLES = 6, 15, 60
 # Nearer than this, the side of a body that each sensor sees is worth more than the limit.
 MIN_RANGE_M = 5.0
 LIKELY, SURE = 0.3, 0.7
@@ -38,6 +39,8 @@ class Offset(NamedTuple):
     yaw_and_pitch_deg: Array
     turn_rad: Array  # that undoes it, about the axes of the base frame
     is_fault: bool
+    # Not the same as having no fault: pairs that scatter show neither.
+    agrees: bool
 
 
 class AlignmentMonitor:
@@ -80,7 +83,7 @@ class AlignmentMonitor:
         for box in boxes:
             shape, (x, y) = paired[box].argmax(), rays.headings[box]
             pairs_rad.append((np.arctan2(y, x), yaws_rad[box, shape], pitches_rad[box, shape]))
-        if len(boxes) and len(pairs_rad) >= MIN_SAMPLES:
+        if len(boxes) and len(pairs_rad) >= FEWEST_SAMPLES:
             self._offsets[camera_name] = _fit_offset(*np.transpose(pairs_rad))
 
     def offsets_deg(self) -> dict[str, Array]:
@@ -104,7 +107,7 @@ class AlignmentMonitor:
         offset = self._offsets.get(name)
         self._lens_faults.pop(name, None)
         # An axis that is off the middle is no fault, once the LiDAR has agreed with it.
-        if (not offset or offset.is_fault) and (scale := missing_scale(view.model)):
+        if not (offset and offset.agrees) and (scale := missing_scale(view.model)):
             self._lens_faults[name] = size_remark(view.model, scale)
             return replace(camera, view=replace(view, model=resized(view.model, scale, scale)))
         if not (offset and offset.is_fault):
@@ -171,12 +174,14 @@ def _fit_offset(bearings_rad: Array, yaws_rad: Array, pitches_rad: Array) -> Off
     fitted_rad = np.stack([np.full(len(sides), yaw_rad), pitch_rad + roll_rad * sides])
     scatter_rad = np.median(np.abs([yaws_rad, pitches_rad] - fitted_rad), axis=1)
     # Chance pairs scatter; a camera that has moved is off by the same angle every time.
-    limits_rad = np.maximum(np.radians(MAX_OFFSET_DEG), 2 * scatter_rad)
+    limit_rad = np.radians(MAX_OFFSET_DEG)
+    limits_rad = np.maximum(limit_rad * max(1, MIN_SAMPLES / len(sides)), 2 * scatter_rad)
     cos, sin = np.cos(middle_rad), np.sin(middle_rad)
     return Offset(
         np.degrees([yaw_rad, pitch_rad]),
         np.array([roll_rad * cos + pitch_rad * sin, roll_rad * sin - pitch_rad * cos, yaw_rad]),
         bool((np.median(np.abs(fitted_rad), axis=1) > limits_rad).any()),
+        bool(len(sides) >= MIN_SAMPLES and np.median(np.hypot(yaws_rad, pitches_rad)) < limit_rad),
     )
 
 
