@@ -55,7 +55,7 @@ class DetectionStage:
         self._mountings = MountingWatch(base_height_m)
         self._radar_coverages = RadarCoverages()
         self._crossings: dict[str, CrossingFinder] = defaultdict(CrossingFinder)
-        self._pose_step = PoseStep(settings)
+        self._pose_step = PoseStep(settings, on_gpu=self.detector.provider != "cpu")
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
         self._epoch = self._sets_to_skip = 0

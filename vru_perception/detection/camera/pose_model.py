@@ -26,6 +26,8 @@ MIN_PERSON_PX = 32
 MIN_PERSON_FOR_HEAD_PX = 64
 # A belief this concentrated is good to about 35 degrees.
 MIN_HEAD_CONCENTRATION = 3.0
+# A GPU is given this many crops, whatever the number of people: eight, and their mirror images.
+GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,16 @@ class Poses:
 
 
 class PoseModel:
-    def __init__(self, path: Path | str | None = None, threads: int = 0) -> None:
-        path = Path(path or SHIPPED_MODELS / "pose.int8.onnx").expanduser()
+    def __init__(
+        self, path: Path | str | None = None, threads: int = 0, on_gpu: bool = False
+    ) -> None:
+        shipped = SHIPPED_MODELS / ("pose.onnx" if on_gpu else "pose.int8.onnx")
+        path = Path(path or shipped).expanduser()
         if not path.is_file():
             raise UserError(f"There is no pose model {path}; correct the path, or leave it unset.")
-        # GPUs lack its int8 kernels, and a few small crops are hardly worth the trip.
-        self._session = Session(path, "cpu", threads)
+        # GPUs lack the kernels for int8.
+        on_gpu = on_gpu and not path.name.endswith(".int8.onnx")
+        self._session = Session(path, "auto" if on_gpu else "cpu", threads)
         crops = Port("uint8", (None, *CROP_PX[::-1], 3))
         outputs = {name: Port("float", (None, *shape)) for name, shape in OUTPUT_SHAPES.items()}
         if (self._session.inputs, self._session.outputs) != ({INPUT_NAME: crops}, outputs):
@@ -67,10 +73,18 @@ class PoseModel:
             crop = crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
             # The model errs differently on a mirror image, so the two together err less.
             crops += [crop, cv2.flip(crop, 1)]
-        found = self._session.run({INPUT_NAME: np.stack(crops)})
+        found = self._run(np.stack(crops))
         keypoints = found["keypoints"][::2]
         keypoints[..., :2] = keypoints[..., :2] @ to_images[..., :2] + to_images[:, None, :, 2]
         return Poses(keypoints, _with_mirror(found["facing"]), _with_mirror(found["head"]))
+
+    def _run(self, crops: Array) -> dict[str, Array]:
+        if not self._session.has_one_shape:
+            return self._session.run({INPUT_NAME: crops})
+        count = -(-len(crops) // GPU_BATCH)
+        batches = np.resize(crops, (count, GPU_BATCH, *crops.shape[1:]))
+        runs = [self._session.run({INPUT_NAME: batch}) for batch in batches]
+        return {name: np.concatenate([run[name] for run in runs])[: len(crops)] for name in runs[0]}
 
 
 def _with_mirror(harmonics: Array) -> Array:

@@ -13,9 +13,10 @@ from vru_perception.settings import DetectionSettings
 
 
 class PoseStep:
-    def __init__(self, settings: DetectionSettings) -> None:
+    def __init__(self, settings: DetectionSettings, on_gpu: bool = False) -> None:
         self._budget = settings.pose_people
-        self._model = PoseModel(settings.pose_model, settings.threads) if self._budget else None
+        path, threads = settings.pose_model, settings.threads
+        self._model = PoseModel(path, threads, on_gpu) if self._budget else None
 
     def add_postures(
         self, context: SetContext, frames: list[CameraFrame], cameras: list[CameraBoxes]

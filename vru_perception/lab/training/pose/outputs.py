@@ -10,5 +10,5 @@ class PoseOutputs(Outputs):
         self.folder, self.work = folder, folder / "pose.work"
         self.int8_model = folder / "pose.int8.onnx"
         self.scores = folder / "pose.scores.json"
-        self.float_model = self.work / "float.onnx"
+        self.float_model = folder / "pose.onnx"
         self.weights = self.work / "checkpoint.safetensors"
