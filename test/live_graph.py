@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from conftest import ROOT
 
 needs_ros = pytest.mark.needs_ros
 STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
@@ -27,6 +28,18 @@ def launch_command():
     if shutil.which("ros2") and importlib.util.find_spec("ros2launch"):
         return ["ros2", "launch", "vru_perception", "vru_perception.launch.py"]
     return [sys.executable, "-m", "vru_perception.cli", "launch"]
+
+
+def sourcing(file):
+    """A prefix for a command."""
+    return ["bash", "-c", 'source "$0" && exec "$@"', str(file)]
+
+
+def on_humble():
+    file = ROOT / ".cache/ros/humble.bash"
+    if not file.exists():
+        pytest.skip("`make test` unpacks Humble only where no ROS 2 is sourced")
+    return sourcing(file)
 
 
 def wait_until(condition, what, patience_s=PATIENCE_S, pause_s=0.02):
@@ -142,6 +155,8 @@ class World:
             "PYTHONUNBUFFERED": "1",
             "OPENBLAS_NUM_THREADS": "1",
         }
+        if os.environ.get("ROS_DISTRO") == "humble":
+            self.environment["ROS_LOCALHOST_ONLY"] = "1"
 
     def __enter__(self):
         return self
@@ -159,8 +174,18 @@ class World:
         self._programs.append(Program(words, self.environment | environment, self._folder))
         return self._programs[-1]
 
-    def launch(self, prefix=(), **arguments):
-        return self.start(*prefix, *launch_command(), *(f"{k}:={v}" for k, v in arguments.items()))
+    def launch(self, prefix=(), environment=None, **arguments):
+        words = [f"{name}:={value}" for name, value in arguments.items()]
+        return self.start(*prefix, *launch_command(), *words, **environment or {})
+
+    def launch_file(self, file, *words, prefix=()):
+        """As apt's `ros2 launch` does it: on a Python that has none of our libraries."""
+        given = self._folder / "from_apt"
+        given.mkdir()
+        for name in ("lark", "numpy", "packaging", "yaml"):
+            (given / name).symlink_to(Path(importlib.util.find_spec(name).origin).parent)
+        script = Path(__file__).with_name("bare_launch.py")
+        return self.start(*prefix, sys.executable, "-S", script, given, file, *words)
 
     def outsider(self, role, prefix=(), ros_arguments=(), environment=None, **options):
         script = Path(__file__).with_name("outside_nodes.py")

@@ -120,5 +120,5 @@ def test_live_it_times_the_launched_graph_also_without_each_sensor(bag, blob_mod
     assert live["sets_dropped"] < live["sets_due"]
     assert 0 < live["latency_ms"]["median"] <= live["age_ms"]["median"]
     assert list(live["age_ms_without"]) == ["lidar", "camera"]
-    assert set(live["nodes"]) == {"launch", *STAGES, "recorder"}
+    assert set(live["nodes"]) == {"launch", "graph", *STAGES, "recorder"}
     assert "From the stamp, without lidar" in _live_text(live)

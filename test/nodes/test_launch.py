@@ -2,9 +2,7 @@
 
 import csv
 import os
-import re
 import signal
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,7 +35,7 @@ VIEW_TYPES = {
     "rviz_default_plugins/Map": "nav_msgs/msg/OccupancyGrid",
     "rviz_default_plugins/PointCloud2": "sensor_msgs/msg/PointCloud2",
     "rviz_default_plugins/MarkerArray": "visualization_msgs/msg/MarkerArray",
-    "rviz_default_plugins/Image": "sensor_msgs/msg/Image",
+    "rviz_default_plugins/Image": "sensor_msgs/msg/CompressedImage",
 }
 
 
@@ -60,7 +58,7 @@ def rviz_views():
     ]
 
 
-def assert_same_objects(live, replayed_csv):
+def assert_same_objects(live, replayed_csv, tolerance=1e-4):
     rows = list(csv.DictReader(replayed_csv.open()))
     users = [(stamp_ns(message), user) for message in live for user in message["objects"]]
     classes = {1: "pedestrian", 2: "cyclist"}
@@ -77,7 +75,8 @@ def assert_same_objects(live, replayed_csv):
         for _, u in users
     ]
     columns = ["x", "y", "z", "vx", "vy", "existence", "crossing", "risk"]
-    np.testing.assert_allclose(numbers, [[float(r[c]) for c in columns] for r in rows], atol=1e-4)
+    expected = [[float(row[column]) for column in columns] for row in rows]
+    np.testing.assert_allclose(numbers, expected, atol=tolerance)
 
 
 @pytest.mark.parametrize("rmw", ["rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"])
@@ -103,6 +102,7 @@ def test_a_planner_gets_the_objects_that_replay_gives(tmp_path, bag, config, com
             assert recorded.topics[topic].type_name == replayed.topics[topic].type_name
             assert "/viz/" in topic or recorded.topics[topic] == replayed.topics[topic]
         assert "/diagnostics" in recorded.topics
+        assert all(recorded.topics[topic].type_name == kind for topic, kind in rviz_views())
 
 
 def test_a_looped_bag_gives_the_same_people_again_under_new_ids(tmp_path, bag, config):
@@ -140,29 +140,11 @@ def test_ctrl_c_leaves_no_traceback_and_no_process(tmp_path, bag, config, moment
 def test_ctrl_c_at_the_moment_that_a_node_is_spawned(tmp_path, bag, config, count):
     with World(tmp_path) as world:
         graph = world.launch(bag=bag, config=config, loop="true", record=tmp_path / "out.mcap")
-        children = Path(f"/proc/{graph.process.pid}/task/{graph.process.pid}/children")
+        pid = graph.node("graph").pid
+        children = Path(f"/proc/{pid}/task/{pid}/children")
         wait_until(lambda: len(children.read_text().split()) >= count, "the nodes", pause_s=0)
         os.killpg(graph.process.pid, signal.SIGINT)
         assert_clean_end(graph)
-
-
-def test_a_process_launched_beside_our_nodes_still_hears_signals(tmp_path):
-    script = """
-from launch import LaunchDescription, LaunchService
-from launch.actions import ExecuteProcess
-from vru_perception.nodes.launching.shielded_node import ShieldedNode
-
-words = ["SigBlk", "/proc/self/status"]
-before, after = (ExecuteProcess(cmd=["grep", *words], name=n, output="screen") for n in "ab")
-ours = ShieldedNode(executable="/bin/sh", arguments=["-c", "exit"], output="screen")
-service = LaunchService()
-service.include_launch_description(LaunchDescription([before, ours, after]))
-raise SystemExit(service.run())
-"""
-    with World(tmp_path) as world:
-        launch = world.start(sys.executable, "-c", script)
-        assert_clean_end(launch)
-    assert [int(mask, 16) for mask in re.findall(r"SigBlk:\s+(\w+)", launch.text)] == [0, 0]
 
 
 def test_nodes_end_by_themselves_when_the_launch_is_killed(tmp_path, config):

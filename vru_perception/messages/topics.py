@@ -12,6 +12,12 @@ CLOUD = "/vru/viz/cloud"
 MARKERS = {group: f"/vru/viz/{group}" for group in ("people", "paths", "warnings")}
 
 
+def in_namespace(topic: str, node_namespace: str) -> str:
+    """For a node in /front or /front/vru, /vru/objects is /front/vru/objects, and /tf is /tf."""
+    base = node_namespace.rstrip("/").removesuffix("/vru")
+    return base + topic if topic.startswith("/vru/") else topic
+
+
 def overlay(camera_name: str) -> str:
     return f"/vru/viz/{camera_name}/overlay"
 

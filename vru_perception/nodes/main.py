@@ -26,7 +26,9 @@ def main() -> int:
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     name = Path(sys.argv[0]).name.removeprefix("vru_")
     try:
-        _run(name, stop)
+        # The imports take seconds.
+        if not stop:
+            _run(name, stop)
     except UserError as error:
         if folder := RunFolder.of_this_node():
             folder.error(name).write_text(str(error), encoding="utf-8")

@@ -123,7 +123,8 @@ class _Drive:
 
 
 def _steady(drive: _Drive, duration_s: float, launch: psutil.Process) -> dict[str, Any]:
-    nodes = {"launch": launch} | {p.name().removeprefix("vru_"): p for p in launch.children()}
+    children = launch.children(recursive=True)
+    nodes = {"launch": launch} | {p.name().removeprefix("vru_"): p for p in children}
     family = nodes.values()
     before_s = [sum(process.cpu_times()[:2]) for process in family]
     from_ns, rss_mb = time.time_ns(), []

@@ -1,20 +1,21 @@
-"""What the launch file starts: checks its arguments, then lays out the nodes."""
+"""What the launch starts: checks its arguments, then lays out the nodes."""
 
 import json
-import math
 import os
 import shutil
-import tempfile
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ament_index_python import PackageNotFoundError, get_package_share_directory
-from launch.actions import RegisterEventHandler, Shutdown
+from ament_index_python import PackageNotFoundError, get_package_share_path
+from launch.actions import OpaqueFunction, RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit, OnProcessStart
 from launch_ros.actions import Node
 
+from vru_perception.bags.feed import require_calibration
+from vru_perception.bags.reader import BagReader
+from vru_perception.bags.topics import settings_for_bag
+from vru_perception.bags.writer import BagWriter
 from vru_perception.base.errors import UserError
 from vru_perception.base.paths import user_path
 from vru_perception.config import (
@@ -24,9 +25,10 @@ from vru_perception.config import (
     to_parameters,
     with_topics,
 )
-from vru_perception.messages.topics import AUTOWARE_OBJECTS
+from vru_perception.messages.topics import AUTOWARE_OBJECTS, in_namespace
 from vru_perception.nodes.launching.dds_profile import node_profile
-from vru_perception.nodes.launching.shielded_node import ShieldedNode
+from vru_perception.nodes.launching.network import network_of
+from vru_perception.nodes.launching.request import Request
 from vru_perception.nodes.launching.supervisor import Supervisor
 from vru_perception.nodes.runtime.autoware_package import require_autoware_messages
 from vru_perception.nodes.runtime.run_folder import FOLDER_VARIABLE, LAUNCH_PID_VARIABLE, RunFolder
@@ -35,49 +37,43 @@ from vru_perception.settings import Settings
 PACKAGE = "vru_perception"
 STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
 DEFAULT_TOPICS = {
-    "camera": "/camera/image_raw",
-    "thermal": "/thermal/image_raw",
-    "lidar": "/lidar/points",
+    "camera": "camera/image_raw",
+    "thermal": "thermal/image_raw",
+    "lidar": "lidar/points",
 }
 
 
-def start_graph(context: Any) -> list[Any]:
-    arguments = context.launch_configurations
-    share = _find_packages()
-    bag, record = (_path(arguments[name]) for name in ("bag", "record"))
-    player_arguments = [str(bag), "--rate", str(_rate(arguments))]
-    player_arguments += ["--loop"] * _flag(arguments, "loop")
-    rviz = _flag(arguments, "rviz")
+def lay_out(request: Request, folder: RunFolder, supervisor: Supervisor) -> list[Any]:
+    _require_messages()
+    bag, record = request.path("bag"), request.path("record")
+    player_arguments = [str(bag), "--rate", str(request.rate), *["--loop"] * request.flag("loop")]
+    rviz, autoware = request.flag("rviz"), request.flag("autoware")
     if rviz and not shutil.which("rviz2"):
         raise UserError("rviz:=true needs RViz 2, and this ROS 2 has no rviz2.")
-    autoware = _flag(arguments, "autoware")
     if autoware:
         require_autoware_messages()
-    environment, ros_arguments = _network(arguments, playing=bag is not None)
-    settings = _settings(arguments, bag, record)
+    environment, ros_arguments = network_of(request)
+    os.environ.update(environment)
+    settings = _settings(request, bag, record)
 
-    # In memory where possible: the pulses must go on when the disk is slow or full.
-    parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    folder = RunFolder(Path(tempfile.mkdtemp(prefix="vru_perception_", dir=parent)))
     parameters = folder.path / "parameters.yaml"
     # JSON is YAML with every string quoted, so that none is read back as a number or a flag.
     tree = {"/**": {"ros__parameters": to_parameters(settings)}}
     parameters.write_text(json.dumps(tree, ensure_ascii=False), encoding="utf-8")
-    supervisor = Supervisor(folder, ends_with_bag=not rviz)
-    supervisor.take_over_signals(context)
     of_launch = {FOLDER_VARIABLE: str(folder.path), LAUNCH_PID_VARIABLE: str(os.getpid())}
+    namespace = request.topic("vru")
 
     def node(name: str, *words: str) -> list[Any]:
-        action = ShieldedNode(
+        action = Node(
             package=PACKAGE,
             executable=f"vru_{name}",
             exec_name=name,
+            namespace=namespace,
             arguments=list(words),
             parameters=[parameters],
+            remappings=[(old, new) for old, new in request.remaps],
             ros_arguments=ros_arguments,
-            additional_env=environment
-            | of_launch
-            | node_profile(name, len(settings.sensors), folder.path),
+            additional_env=of_launch | node_profile(name, len(settings.sensors), folder.path),
             output="screen",
             respawn=name != "player",
             respawn_delay=0.2,
@@ -92,69 +88,52 @@ def start_graph(context: Any) -> list[Any]:
     if record:
         actions += node("recorder", str(record))
     if autoware:
-        remap = f"{AUTOWARE_OBJECTS}:={arguments['autoware_topic']}"
+        ours, wanted = (
+            in_namespace(AUTOWARE_OBJECTS, namespace),
+            request.arguments["autoware_topic"],
+        )
+        remap = f"{ours}:={request.topic(wanted or ours)}"
         actions += node("autoware", "--ros-args", "--remap", remap, "--")
     if rviz:
-        view = ["-d", str(share / "rviz" / f"{PACKAGE}.rviz"), "-f", settings.ego.base_frame]
+        view = folder.path / f"{PACKAGE}.rviz"
+        view.write_text(live_view(namespace), encoding="utf-8")
         actions.append(
             Node(
                 package="rviz2",
                 executable="rviz2",
-                arguments=view,
+                # It would not lift the mask of signals that it inherits.
+                prefix="env --default-signal=INT,TERM,HUP",
+                arguments=["-d", str(view), "-f", settings.ego.base_frame],
                 parameters=[{"use_sim_time": settings.use_sim_time}],
                 ros_arguments=ros_arguments,
-                additional_env=environment,
                 on_exit=[Shutdown()] if bag else None,
             )
         )
     names = STAGES + ["recorder"] * bool(record) + ["autoware"] * autoware
     when_ready = node("player", *player_arguments) if bag else []
-    watch = context.asyncio_loop.create_task(supervisor.watch(context, names, when_ready))
-    context.add_completion_future(watch)
-    return actions
+    return [*actions, OpaqueFunction(function=supervisor.start, args=[names, when_ready])]
 
 
-def _find_packages() -> Path:
+def live_view(namespace: str) -> str:
+    """Our RViz config in the namespace. Raw pictures need no plugin, and cost no encoding."""
+    file = get_package_share_path(PACKAGE) / "rviz" / f"{PACKAGE}.rviz"
+    text = file.read_text(encoding="utf-8").replace("/overlay/compressed", "/overlay")
+    return text.replace(" /vru/", f" {in_namespace('/vru/', namespace)}")
+
+
+def _require_messages() -> None:
     try:
-        get_package_share_directory(f"{PACKAGE}_msgs")
+        get_package_share_path(f"{PACKAGE}_msgs")
     except PackageNotFoundError:
         raise UserError(
             f"{PACKAGE}_msgs is not built; colcon does not look inside a package for another, so "
             f"build with --base-paths src src/{PACKAGE}/{PACKAGE}_msgs."
         ) from None
-    return Path(get_package_share_directory(PACKAGE))
 
 
-def _path(text: str) -> Path | None:
-    return user_path(text).absolute() if text else None
-
-
-def _flag(arguments: Mapping[str, str], name: str) -> bool:
-    word = arguments[name].lower()
-    if word not in ("true", "1", "false", "0"):
-        raise UserError(f"{name}:= takes true or false, not {arguments[name]!r}.")
-    return word in ("true", "1")
-
-
-def _rate(arguments: Mapping[str, str]) -> float:
-    try:
-        rate = float(arguments["rate"])
-    except ValueError:
-        rate = math.nan
-    if not 0.01 <= rate <= 100:
-        raise UserError(f"rate:= takes a number from 0.01 to 100, not {arguments['rate']!r}.")
-    return rate
-
-
-def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | None) -> Settings:
-    # Imported here: `ros2 launch --show-args` needs none of NumPy, OpenCV and ONNX Runtime.
-    from vru_perception.bags.feed import require_calibration
-    from vru_perception.bags.reader import BagReader
-    from vru_perception.bags.topics import settings_for_bag
-    from vru_perception.bags.writer import BagWriter
-
-    settings = load_settings(_path(arguments["config"]))
-    topics = {name: arguments[name] for name in TOPIC_ARGUMENTS}
+def _settings(request: Request, bag: Path | None, record: Path | None) -> Settings:
+    settings = load_settings(request.path("config"))
+    topics = {name: request.arguments[name] for name in TOPIC_ARGUMENTS}
     if bag:
         with BagReader(bag) as reader:
             settings = settings_for_bag(reader, settings, topics)
@@ -162,41 +141,17 @@ def _settings(arguments: Mapping[str, str], bag: Path | None, record: Path | Non
     else:
         if not settings.sensors and all(topics[name] in ("", "none") for name in DEFAULT_TOPICS):
             topics |= {name: topics[name] or topic for name, topic in DEFAULT_TOPICS.items()}
+        named = {name: topic for name, topic in topics.items() if topic not in ("", "none")}
+        topics |= {name: request.topic(topic.strip()) for name, topic in named.items()}
         settings = with_topics(settings, topics)
     require_files(settings)
     if settings.intent.crosswalks_file:
-        # Only then, since SciPy would stay in the launch's memory.
+        # Only then, since SciPy would stay in this process's memory.
         from vru_perception.intent.crosswalks import Crosswalks
 
         Crosswalks(user_path(settings.intent.crosswalks_file))
     if record:
         BagWriter(record)  # Refuses a bag that exists, and writes nothing until it is entered.
-    simulated = settings.use_sim_time or _flag(arguments, "use_sim_time") or bag is not None
+    asked = request.flag("use_sim_time") or request.parent_uses_sim_time
+    simulated = asked or settings.use_sim_time or bag is not None
     return settings.model_copy(update={"use_sim_time": simulated})
-
-
-def _network(arguments: Mapping[str, str], playing: bool) -> tuple[dict[str, str], list[str]]:
-    """The environment and the ROS arguments that decide who can reach the nodes."""
-    environment = {}
-    # A recorded drive must not reach a live car by default.
-    if discovery := arguments["discovery"].upper() or ("LOCALHOST" if playing else ""):
-        if discovery not in ("LOCALHOST", "SUBNET"):
-            raise UserError(f"discovery:= takes localhost or subnet, not {discovery.lower()!r}.")
-        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = discovery
-        # Humble's name for the same.
-        if os.environ.get("ROS_DISTRO") == "humble":
-            environment["ROS_LOCALHOST_ONLY"] = str(int(discovery == "LOCALHOST"))
-    if arguments["peers"]:
-        environment["ROS_STATIC_PEERS"] = arguments["peers"]
-    keystore = _path(arguments["keystore"])
-    if keystore is None:
-        return environment, []
-    enclave = "/" + arguments["enclave"].strip("/")
-    if not (keystore / "enclaves" / enclave[1:] / "key.pem").is_file():
-        raise UserError(f"The keystore {keystore} has no enclave {enclave}.")
-    environment |= {
-        "ROS_SECURITY_ENABLE": "true",
-        "ROS_SECURITY_STRATEGY": "Enforce",
-        "ROS_SECURITY_KEYSTORE": str(keystore),
-    }
-    return environment, ["--enclave", enclave]

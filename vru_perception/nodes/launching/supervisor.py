@@ -1,21 +1,19 @@
-"""Runs in the launch process: ends hung nodes, and ends the launch cleanly and truthfully."""
+"""Ends hung nodes, and ends the graph cleanly and truthfully."""
 
 import asyncio
 import os
-import shutil
 import signal
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from launch import LaunchDescription
-from launch.actions import OpaqueFunction
 from launch.events import IncludeLaunchDescription, Shutdown
 from launch.logging import get_logger
-from launch.utilities import AsyncSafeSignalManager
 
-from vru_perception.base.errors import UserError
+from vru_perception.nodes.main import STOP_SIGNALS
 from vru_perception.nodes.runtime.run_folder import RunFolder
 
 WATCH_S = 0.2
@@ -28,23 +26,26 @@ CONNECT_S = 30.0
 
 
 class Supervisor:
-    def __init__(self, folder: RunFolder, ends_with_bag: bool) -> None:
+    def __init__(self, folder: RunFolder, launch_pid: int, ends_with_bag: bool) -> None:
         self._folder = folder
+        self._launch_pid = launch_pid
         self._ends_with_bag = ends_with_bag
         self._pids: dict[str, int] = {}
         # The last pulse of each running node, and when it was first seen.
         self._pulses: dict[str, tuple[int | None, float]] = {}
         self._has_run: set[str] = set()
-        self._failure: str | None = None
+        self.failure: str | None = None
 
-    def take_over_signals(self, context: Any) -> None:
-        """Launch itself dies of SIGTERM, and assumes that a SIGINT reached its children too."""
-        manager = AsyncSafeSignalManager._AsyncSafeSignalManager__current
-        for number in (signal.SIGINT, signal.SIGTERM):
-            # The manager hears a signal only while Python has some handler for it.
-            if signal.getsignal(number) in (*signal.Handlers, signal.default_int_handler):
-                signal.signal(number, lambda *_: None)
-            manager.handle(number, lambda _: self._shut_down(context, "interrupted"))
+    def start(self, context: Any, nodes: Sequence[str], when_ready: list[Any]) -> None:
+        loop = context.asyncio_loop
+
+        # Launch itself would die of a SIGTERM, so these stay blocked and are waited for.
+        def await_signal() -> None:
+            signal.sigwait(STOP_SIGNALS)
+            loop.call_soon_threadsafe(self._shut_down, context, "interrupted")
+
+        threading.Thread(target=await_signal, daemon=True).start()
+        context.add_completion_future(loop.create_task(self._watch(context, nodes, when_ready)))
 
     def on_start(self, name: str, event: Any, _: Any) -> None:
         self._pids[name] = event.pid
@@ -60,21 +61,24 @@ class Supervisor:
             cause = error_file.read_text(encoding="utf-8")
             error_file.unlink()
         if context.is_shutdown:
-            self._failure = self._failure or cause
+            self.failure = self.failure or cause
         elif event.returncode and (name == "player" or _cannot_start(event, name in self._has_run)):
-            self._failure = cause or f"The {name} node ended with code {event.returncode}."
-            self._shut_down(context, self._failure)
+            self.failure = cause or f"The {name} node ended with code {event.returncode}."
+            self._shut_down(context, self.failure)
         elif name == "player" and self._ends_with_bag:
             self._shut_down(context, "the bag has ended")
         elif cause:
             get_logger("vru_perception").error(cause)
 
-    async def watch(self, context: Any, nodes: Sequence[str], when_ready: list[Any]) -> None:
+    async def _watch(self, context: Any, nodes: Sequence[str], when_ready: list[Any]) -> None:
         """Starts `when_ready` once the nodes are connected, and returns when all have ended."""
         all_running_s = None
         while not context.is_shutdown:
             await asyncio.sleep(WATCH_S)
             self._end_hung_nodes()
+            if os.getppid() != self._launch_pid:
+                self._shut_down(context, "the launch was killed")
+                break
             if not when_ready or context.is_shutdown:
                 continue
             unready = [name for name in nodes if not self._folder.ready(name).exists()]
@@ -84,18 +88,11 @@ class Supervisor:
                 _include(context, when_ready)
                 when_ready = []
             elif all_running_s and time.monotonic() > all_running_s + CONNECT_S:
-                self._failure = f"DDS does not connect these nodes: {', '.join(unready)}."
-                self._shut_down(context, self._failure)
+                self.failure = f"DDS does not connect these nodes: {', '.join(unready)}."
+                self._shut_down(context, self.failure)
         while self._pids:
             await asyncio.sleep(WATCH_S / 4)
             self._end_hung_nodes()
-        shutil.rmtree(self._folder.path, ignore_errors=True)
-        _include(context, [OpaqueFunction(function=self._report_failure)])
-
-    def _report_failure(self, _: Any) -> None:
-        """Only an exception in an action makes the launch's exit code non-zero."""
-        if self._failure:
-            raise UserError(self._failure)
 
     def _end_hung_nodes(self) -> None:
         now_s = time.monotonic()

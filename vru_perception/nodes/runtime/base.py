@@ -12,13 +12,14 @@ from rosidl_runtime_py.utilities import get_message
 from vru_perception.base.errors import UserError
 from vru_perception.config import from_parameters, to_parameters
 from vru_perception.messages.fields import Fields
+from vru_perception.messages.topics import in_namespace
 from vru_perception.nodes.runtime.executor import Executor, Timer
 from vru_perception.nodes.runtime.ros_messages import build
 from vru_perception.nodes.runtime.run_folder import RunFolder
+from vru_perception.settings import Settings
 
 PULSE_S = 0.2
 DIAGNOSTICS_S = 1.0
-_NOT_SETTINGS = ("qos_overrides.", "diagnostic_updater.", "start_type_description_service")
 
 
 class Outlet:
@@ -26,6 +27,7 @@ class Outlet:
 
     def __init__(self, node: Node, topic: str, type_name: str, depth: int) -> None:
         self._class = get_message(type_name)
+        topic = in_namespace(topic, node.get_namespace())
         self.publisher = node.create_publisher(self._class, topic, depth)
 
     @property
@@ -36,6 +38,13 @@ class Outlet:
         self.publisher.publish(build(self._class, fields))
 
 
+def has_publisher(node: Node, subscription: Any) -> bool:
+    """Humble cannot count the publishers that match, but only all that it has discovered."""
+    if hasattr(subscription, "get_publisher_count"):
+        return bool(subscription.get_publisher_count())
+    return bool(node.count_publishers(subscription.topic_name))
+
+
 class GraphNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(
@@ -44,10 +53,11 @@ class GraphNode(Node):
         self.finished = False
         self.failure: UserError | None = None
         self.folder = RunFolder.of_this_node()
+        # A car gives all its nodes parameters such as wheel_base.
         given = {
             key: parameter.value
             for key, parameter in self.get_parameters_by_prefix("").items()
-            if not key.startswith(_NOT_SETTINGS)
+            if key == "use_sim_time" or ("." in key and key.split(".")[0] in Settings.model_fields)
         }
         self.settings = from_parameters(given)
         for key, value in to_parameters(self.settings).items():
@@ -56,6 +66,8 @@ class GraphNode(Node):
         # Our executor runs no rclpy timer; this one would also stop with a paused bag.
         self.diagnostics = Updater(self)
         self.diagnostics.timer.cancel()
+        # All instances share /diagnostics, so there the one in /front is `front/sync`.
+        self.diagnostics.node_name = self.own(f"/vru/{name}").replace("/vru/", "/").lstrip("/")
         self.diagnostics.setHardwareID("vru_perception")
         self.add_on_set_parameters_callback(
             lambda _: SetParametersResult(reason="Settings are read at the start; launch again.")
@@ -68,6 +80,10 @@ class GraphNode(Node):
     @property
     def host_ns(self) -> int:
         return self.get_clock().now().nanoseconds
+
+    def own(self, topic: str) -> str:
+        """The name that one of our topics has in this instance of the graph."""
+        return in_namespace(topic, self.get_namespace())
 
     def is_connected(self) -> bool:
         """Whether the node has found the neighbours that it must not lose a first message to."""

@@ -1,6 +1,7 @@
 """The files through which a launch and its nodes speak. They work when DDS or a node does not."""
 
 import os
+import tempfile
 from pathlib import Path
 
 FOLDER_VARIABLE = "VRU_RUN_FOLDER"
@@ -10,6 +11,12 @@ LAUNCH_PID_VARIABLE = "VRU_LAUNCH_PID"
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    @classmethod
+    def new(cls) -> "RunFolder":
+        # In memory where possible: the pulses must go on when the disk is slow or full.
+        parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+        return cls(Path(tempfile.mkdtemp(prefix="vru_perception_", dir=parent)))
 
     @classmethod
     def of_this_node(cls) -> "RunFolder | None":

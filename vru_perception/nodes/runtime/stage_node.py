@@ -10,7 +10,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rosidl_runtime_py.utilities import get_message
 
 from vru_perception.messages.stages import read_stage, stage_type_name
-from vru_perception.nodes.runtime.base import GraphNode, Outlet
+from vru_perception.nodes.runtime.base import GraphNode, Outlet, has_publisher
 from vru_perception.sensors.sets import SetContext
 
 WINDOW_S = 3.0
@@ -42,7 +42,9 @@ class StageNode(GraphNode):
             self.count(record.context, started_s)
 
         message_class = get_message(stage_type_name(record_class))
-        subscription = self.create_subscription(message_class, topic, self.guarded(receive), depth)
+        subscription = self.create_subscription(
+            message_class, self.own(topic), self.guarded(receive), depth
+        )
         self._inputs.append(subscription)
 
     def stage_outlet(self, topic: str, record_class: type) -> Outlet:
@@ -50,7 +52,7 @@ class StageNode(GraphNode):
         return self._outlets[-1]
 
     def is_connected(self) -> bool:
-        heard = all(subscription.get_publisher_count() for subscription in self._inputs)
+        heard = all(has_publisher(self, subscription) for subscription in self._inputs)
         return heard and all(outlet.is_wanted for outlet in self._outlets)
 
     def count(self, context: SetContext, started_s: float) -> None:

@@ -19,7 +19,7 @@ from vru_perception.messages.inputs import TF, Input, read_transforms
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
 from vru_perception.messages.topics import AUTOWARE_OBJECTS
 from vru_perception.nodes.runtime.autoware_package import require_autoware_messages
-from vru_perception.nodes.runtime.base import GraphNode, Outlet
+from vru_perception.nodes.runtime.base import GraphNode, Outlet, has_publisher
 from vru_perception.nodes.runtime.sensor_link import SensorLink
 from vru_perception.nodes.runtime.stage_node import NEWEST_ONLY, SHORT_QUEUE
 from vru_perception.sensors.transforms import TransformBuffer
@@ -34,7 +34,10 @@ class AutowareNode(GraphNode):
         self._transforms = TransformBuffer()
         self._outlet = Outlet(self, AUTOWARE_OBJECTS, PREDICTED_OBJECTS_TYPE, SHORT_QUEUE)
         self._objects = self.create_subscription(
-            get_message(OBJECTS_TYPE), OBJECTS_TOPIC, self.guarded(self._receive), NEWEST_ONLY
+            get_message(OBJECTS_TYPE),
+            self.own(OBJECTS_TOPIC),
+            self.guarded(self._receive),
+            NEWEST_ONLY,
         )
         sources = [
             Input("/tf", (TF,), self._receive_tf),
@@ -50,7 +53,7 @@ class AutowareNode(GraphNode):
         self.diagnostics.add("output", self._diagnose)
 
     def is_connected(self) -> bool:
-        return bool(self._objects.get_publisher_count())
+        return has_publisher(self, self._objects)
 
     def _receive(self, objects: Any) -> None:
         self._heard_s = time.monotonic()
@@ -82,7 +85,9 @@ class AutowareNode(GraphNode):
 
     def _diagnose(self, status: Any) -> Any:
         if time.monotonic() - self._heard_s > self.settings.intent.valid_for_s:
-            status.summary(DiagnosticStatus.ERROR, f"Nothing arrives on {OBJECTS_TOPIC}.")
+            status.summary(
+                DiagnosticStatus.ERROR, f"Nothing arrives on {self._objects.topic_name}."
+            )
         else:
             status.summary(*self._verdict)
         status.add("topic", self._outlet.publisher.topic_name)

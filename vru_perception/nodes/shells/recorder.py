@@ -18,7 +18,7 @@ from vru_perception.messages.coverage import (
     COVERAGE_TYPE,
 )
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE
-from vru_perception.nodes.runtime.base import GraphNode
+from vru_perception.nodes.runtime.base import GraphNode, has_publisher
 from vru_perception.nodes.runtime.executor import hand_over
 from vru_perception.viz.marker_messages import MARKERS_TYPE
 
@@ -42,10 +42,11 @@ class RecorderNode(GraphNode):
             if sensor.is_camera:
                 wanted[outputs.detections_2d_topic(name)] = outputs.DETECTIONS_2D_TYPE
                 wanted[topics.compressed_overlay(name)] = COMPRESSED_IMAGE
+        # The bag has the names without a namespace, which RViz's config and our tools read.
         self._inputs = [
             self.create_subscription(
                 get_message(type_name),
-                topic,
+                self.own(topic),
                 self.guarded(partial(self._write, topic, type_name)),
                 DEPTH,
                 raw=True,
@@ -55,7 +56,7 @@ class RecorderNode(GraphNode):
         self.diagnostics.add("recording", self._diagnose)
 
     def is_connected(self) -> bool:
-        return all(subscription.get_publisher_count() for subscription in self._inputs)
+        return all(has_publisher(self, subscription) for subscription in self._inputs)
 
     def close(self) -> None:
         # What has arrived but was not yet handed over belongs in the bag too.

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from rosidl_runtime_py.utilities import get_message
+from sensor_msgs_py.point_cloud2 import create_cloud_xyz32
 
 from vru_perception.base.arrays import Array
 from vru_perception.messages import topics
-from vru_perception.messages.clouds import cloud_fields
-from vru_perception.messages.fields import read_time
+from vru_perception.messages.fields import header_fields, read_time
 from vru_perception.messages.images import image_fields, jpeg_fields
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE, IMAGE
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
 from vru_perception.nodes.runtime.base import Outlet
+from vru_perception.nodes.runtime.ros_messages import build
 from vru_perception.nodes.runtime.stage_node import SHORT_QUEUE, StageNode
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.viz import pictures
@@ -43,7 +44,10 @@ class VizNode(StageNode):
         self._undrawn: Any = None
         self.listen(topics.PREVIEW, SensorSet, self._receive_preview, SHORT_QUEUE)
         self.create_subscription(
-            get_message(OBJECTS_TYPE), OBJECTS_TOPIC, self.guarded(self._receive), SHORT_QUEUE
+            get_message(OBJECTS_TYPE),
+            self.own(OBJECTS_TOPIC),
+            self.guarded(self._receive),
+            SHORT_QUEUE,
         )
 
     def _receive(self, objects: Any) -> None:
@@ -70,7 +74,7 @@ class VizNode(StageNode):
         self._undrawn = None
         if self._cloud.is_wanted:
             points_m = preview.points_m if preview else np.zeros((0, 3))
-            self._cloud.send(cloud_fields(points_m, stamp_ns, self.settings.ego.base_frame))
+            self._send_cloud(points_m, stamp_ns)
         frames = {frame.view.name: frame for frame in preview.frames} if preview else {}
         for sensor in objects.sensors:
             if not any(outlet.is_wanted for outlet in self._overlays.get(sensor.name, ())):
@@ -81,6 +85,11 @@ class VizNode(StageNode):
             elif sensor.status != SensorStatus.OK:
                 picture = pictures.draw_missing_camera(sensor.name, objects)
                 self._send_overlay(sensor.name, picture, stamp_ns, self.settings.ego.base_frame)
+
+    def _send_cloud(self, points_m: Array, stamp_ns: int) -> None:
+        fields = header_fields(stamp_ns, self.settings.ego.base_frame)
+        header = build(get_message("std_msgs/msg/Header"), fields)
+        self._cloud.publisher.publish(create_cloud_xyz32(header, points_m))
 
     def _send_overlay(self, name: str, picture: Array, stamp_ns: int, frame_id: str) -> None:
         for outlet, encode in zip(self._overlays[name], (image_fields, jpeg_fields), strict=True):
