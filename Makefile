@@ -2,22 +2,26 @@
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .DELETE_ON_ERROR:
-.PHONY: setup demo test lint browser
+.PHONY: install setup demo test lint browser
 
 IN_ROS := source .cache/ros/setup.bash &&
 SOURCES := $(shell find vru_perception models launch config rviz setup.cfg -type f -not -name '*.pyc')
 # Playback speed of the demo.
 RATE ?= 0.5
-export BAG CONFIG RATE
+export BAG CONFIG PREFIX RATE
 
 setup: .cache/done/package .cache/done/export
+
+# For the ROS 2 that is sourced; PREFIX= names another folder than ~/vru_ws.
+install:
+	scripts/install.sh $${PREFIX:+"$$PREFIX"}
 
 demo: .cache/done/package
 	@$(IN_ROS) exec .venv/bin/vru-perception demo $${BAG:+"$$BAG"} $${CONFIG:+--config "$$CONFIG"} --rate "$$RATE"
 
 # The live graph needs every core, so its tests come last and alone.
 test:
-	$(MAKE) --no-print-directory --jobs 3 .cache/done/hub_model .cache/done/package lint browser
+	$(MAKE) --no-print-directory --jobs 3 .cache/done/hub_model .cache/done/package .cache/done/humble lint browser
 	$(IN_ROS) .venv/bin/pytest -m "not needs_ros" --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	$(IN_ROS) .venv/bin/pytest -m needs_ros
 
@@ -39,6 +43,10 @@ browser:
 
 .cache/done/package: .cache/done/messages package.xml $(SOURCES)
 	scripts/build_package.sh
+	@touch $@
+
+.cache/done/humble: .cache/done/messages scripts/setup_humble.sh scripts/humble_messages.py
+	scripts/setup_humble.sh
 	@touch $@
 
 .cache/done/export: scripts/setup_export.sh | .cache/done/environment

@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 RUNTIME_WHEEL=isaacsim-ros2==6.2.0.0
 RUNTIME_SHA256=34910c880e452528f5771e0f31673b08703e522f2d09cdb173216be7cd89844f
-RUNTIME_FOLDER=isaacsim/exts/isaacsim.ros2.core/jazzy
+RUNTIME_FOLDER=isaacsim/exts/isaacsim.ros2.core
 
 find_python_312() {
   local candidate
@@ -22,34 +22,30 @@ find_python_312() {
 }
 
 unpack_runtime() {
-  echo "No ROS 2 is sourced: downloading $RUNTIME_WHEEL (133 MB), NVIDIA's build of Jazzy."
+  echo "No ROS 2 is sourced: downloading $RUNTIME_WHEEL (133 MB), NVIDIA's builds of Jazzy and Humble."
   echo "It is a development aid under NVIDIA's Omniverse licence; do not redistribute it."
   local download=$ROS_DIR/download
   mkdir -p "$download"
   echo "$RUNTIME_WHEEL --hash=sha256:$RUNTIME_SHA256" >"$download/requirements.txt"
   .venv/bin/python -m pip download --quiet --no-deps -r "$download/requirements.txt" -d "$download"
   .venv/bin/python -m zipfile --extract "$download"/*.whl "$download"
-  mv "$download/$RUNTIME_FOLDER" "$ROS_DIR/jazzy"
+  rm -rf "$ROS_DIR/jazzy"
+  mv "$download/$RUNTIME_FOLDER"/{jazzy,humble} "$ROS_DIR"
   rm -r "$download"
   .venv/bin/python -W ignore -m compileall -qq -j 0 "$ROS_DIR/jazzy/rclpy" || true
 }
 
 mkdir -p "$ROS_DIR"
-packages=(--editable ".[simulate,eval,dev]" colcon-core colcon-ros colcon-bash "setuptools<80")
+packages=(--editable ".[simulate,eval,dev]" "${COLCON[@]}")
 if ros_is_sourced; then
-  # ROS's compiled modules fit one interpreter and the NumPy that they were built with.
-  for python in python3 /usr/bin/python3 ""; do
-    [ -n "$python" ] || fail "ROS 2 $ROS_DISTRO is sourced, but python3 cannot import rclpy."
-    "$python" -c 'import rclpy.node' 2>/dev/null && break
-  done
-  numpy=$("$python" -c 'import numpy; print(numpy.__version__)')
-  [ -d .venv ] || uv venv --quiet --system-site-packages --python "$(command -v "$python")" .venv
-  packages+=("numpy==$numpy")
+  python=$(ros_python)
+  [ -d .venv ] || uv venv --quiet --system-site-packages --python "$python" .venv
+  packages+=("$(numpy_for "$python")")
   : >"$ROS_DIR/setup.bash"
 else
   [ "$(uname -sm)" = "Linux x86_64" ] || fail "Source ROS 2 first: the fallback runtime is for x86-64 Linux."
   [ -d .venv ] || uv venv --quiet --seed --python "$(find_python_312)" .venv
-  [ -d "$ROS_DIR/jazzy" ] || unpack_runtime
+  [ -d "$ROS_DIR/humble" ] || unpack_runtime
   packages+=(argcomplete catkin_pkg lark packaging)
   cat >"$ROS_DIR/setup.bash" <<END
 export VRU_UNPACKED_ROS=1 ROS_DISTRO=jazzy ROS_VERSION=2

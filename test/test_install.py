@@ -7,13 +7,14 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from importlib.metadata import packages_distributions
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT, WITHOUT_ROS
-from live_graph import World, assert_clean_end, needs_ros
+from live_graph import World, assert_clean_end, needs_ros, sourcing, wait_until
 from test_structure import imports
 
 from vru_perception.bags.reader import BagReader
@@ -112,19 +113,25 @@ def test_a_git_url_with_the_gpu_runtime_brings_only_that_one_and_replays(pip, ba
 
 
 @needs_ros
-def test_a_fresh_colcon_workspace_launches_without_its_source(bag, tmp_path):
-    source = copy_source(tmp_path / "src/vru_perception")
-    colcon = sys.executable, "-m", "colcon"
-    # Set-up has just built the messages with colcon, so they serve as the underlay.
-    run(*colcon, "build", "--base-paths", "src", cwd=tmp_path, environment=os.environ)
+def test_one_command_installs_what_the_python_of_ros_can_launch(bag, tmp_path):
+    source, folder = copy_source(tmp_path / "source"), tmp_path / "installed"
+    # To save minutes, set-up's libraries and its messages stand in for new ones.
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv", cwd=tmp_path)
+    (libraries,) = folder.glob("venv/lib/*/site-packages")
+    (libraries / "set_up.pth").write_text(sysconfig.get_path("purelib"))
+    (source / "vru_perception_msgs/COLCON_IGNORE").touch()
+    # pip reads the 0 as "no isolation".
+    offline = os.environ | {"PIP_NO_BUILD_ISOLATION": "0"}
+    run(source / "scripts/install.sh", folder, cwd=tmp_path, environment=offline)
     shutil.rmtree(source)
-    sourced = "bash", "-c", 'source install/local_setup.bash && exec "$@"', "-"
-    script = "import vru_perception; print(vru_perception.__file__)"
-    used = run(*sourced, sys.executable, "-c", script, cwd=tmp_path, environment=os.environ)
-    assert Path(used).is_relative_to(tmp_path / "install")
+    sourced = sourcing(folder / "setup.bash")
+    found = run(*sourced, "which", "vru-perception", cwd=tmp_path, environment=os.environ)
+    assert Path(found).is_relative_to(folder)
+    file = folder / "install/vru_perception/share/vru_perception/launch/vru_perception.launch.py"
     with World(tmp_path) as world:
-        graph = world.launch(sourced, bag=bag, rate=0.3, record="out")
-        assert str(tmp_path / "install") in " ".join(graph.node("sync").cmdline())
+        graph = world.launch_file(file, f"bag:={bag}", "rate:=0.3", "record:=out", prefix=sourced)
+        python, script, *_ = wait_until(graph.node("sync").cmdline, "a command line")
+        assert Path(python).is_relative_to(folder) and Path(script).is_relative_to(folder)
         assert_clean_end(graph)
     with BagReader(tmp_path / "out") as recorded:
         arrays = [message.decode() for message in recorded.messages(["/vru/objects"])]
@@ -144,7 +151,7 @@ def test_package_xml_names_every_dependency():
     used = {parts[0] for layer, _, parts in imports() if layer not in optional}
     for path in (ROOT / "vru_perception").rglob("*.py"):
         used |= set(re.findall(r'"(\w+)/msg/', path.read_text()))
-    used -= {*sys.stdlib_module_names, "vru_perception", "autoware_perception_msgs"}
+    used -= {*sys.stdlib_module_names, "vru_perception", "autoware_perception_msgs", "radar_msgs"}
     providers = packages_distributions() | {"dask": ["distributed"]}
     names = {n: {p.lower().removesuffix("-gpu") for p in providers.get(n, [])} for n in used - ros}
     assert [name for name, provided_by in names.items() if not provided_by & pip] == []

@@ -37,34 +37,6 @@ def sees_the_person(message):
     return message["state"] == State.OK and len(message["objects"]) == 1
 
 
-@pytest.fixture
-def two_hosts():
-    """Command prefixes for two network namespaces, joined by one cable and to nothing else."""
-    names = [f"vru{os.getpid()}{side}" for side in "ab"]
-    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]]).returncode:
-        pytest.skip("network namespaces need root and iproute2")
-    commands = [
-        f"netns add {names[1]}",
-        f"link add cable netns {names[0]} type veth peer name cable netns {names[1]}",
-    ]
-    for number, name in enumerate(names, 1):
-        commands += [
-            f"-n {name} address add 192.0.2.{number}/24 dev cable",
-            f"-n {name} link set lo up",
-            f"-n {name} link set cable up",
-            f"-n {name} route add 224.0.0.0/4 dev cable",
-        ]
-    # Hosts share no memory either.
-    own_memory = ["sh", "-c", 'mount -t tmpfs none /dev/shm && exec "$@"', "sh"]
-    try:
-        for words in commands:
-            subprocess.run(["ip", *words.split()], check=True)
-        yield ["ip", "netns", "exec", names[0], *own_memory], ["ip", "netns", "exec", names[1]]
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "delete", name])
-
-
 def test_sensors_on_one_host_and_the_nodes_on_another(tmp_path, blob_model, two_hosts):
     sensor_host, node_host = two_hosts
     subnet = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
