@@ -26,7 +26,7 @@ pip() { "$folder/venv/bin/python" -m pip "$@"; }
 pip --version &>/dev/null || "$python" -m venv --system-site-packages "$folder/venv"
 touch "$folder/COLCON_IGNORE"
 echo "Installing the libraries into $folder/venv"
-pip install --quiet . "$(numpy_for "$python")" "${COLCON[@]}"
+pip install --quiet --no-warn-script-location . "$(numpy_for "$python")" "${COLCON[@]}"
 
 # The nodes run on the Python that runs colcon. CMake goes on finding ROS's own, on the PATH.
 colcon() { "$folder/venv/bin/python" -m colcon "$@"; }

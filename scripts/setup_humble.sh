@@ -13,6 +13,9 @@ cp "$ROS_DIR"/generators/lib/python3*/site-packages/em.py "$ROS_DIR/empy"
 echo "Building the messages for Humble"
 AMENT_PREFIX_PATH=$humble PYTHONPATH=$humble/rclpy:$ROS_DIR/empy LD_LIBRARY_PATH=$humble/lib \
   .venv/bin/python scripts/humble_messages.py "$ROS_DIR/generators/include" "$messages" >/dev/null
+# Else every node would compile these anew.
+.venv/bin/python -W ignore -m compileall -qq "$messages" "$humble"/rclpy/{rclpy,launch,launch_ros} \
+  "$humble"/rclpy/{diagnostic,geometry,nav,sensor,std,vision,visualization}_msgs || true
 cat >"$ROS_DIR/humble.bash" <<END
 export VRU_UNPACKED_ROS=1 ROS_DISTRO=humble ROS_VERSION=2
 export RMW_IMPLEMENTATION=\${RMW_IMPLEMENTATION:-rmw_cyclonedds_cpp}

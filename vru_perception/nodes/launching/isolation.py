@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -42,6 +43,8 @@ def localhost_environment() -> dict[str, str]:
         uri = cyclone_without_interfaces(os.environ.get("CYCLONEDDS_URI", ""))
         return environment | {"CYCLONEDDS_URI": uri}
     profile = str(dds_profile.shipped(dds_profile.LOCALHOST))
+    if os.environ.get(dds_profile.VARIABLE, profile) != profile:
+        print(f"To stay on this computer, the nodes use {profile}, and not yours.", file=sys.stderr)
     # The second keeps Fast DDS from reading a profile in the working folder.
     return environment | {dds_profile.VARIABLE: profile, "SKIP_DEFAULT_XML_FILE": "1"}
 
