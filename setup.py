@@ -73,6 +73,7 @@ setup(
     entry_points={
         "console_scripts": [
             "vru-perception = vru_perception.cli.main:main",
+            "vru_graph = vru_perception.nodes.launching.main:main",
             *(f"vru_{node} = vru_perception.nodes.main:main" for node in NODES),
         ]
     },

@@ -10,6 +10,7 @@ from rosidl_runtime_py.utilities import get_message
 
 from vru_perception.messages.inputs import RAW_TYPES, Input
 from vru_perception.messages.video import VIDEO_TYPES
+from vru_perception.nodes.runtime.base import has_publisher
 from vru_perception.nodes.runtime.ros_messages import missing_package
 from vru_perception.sensors.sets import SensorStatus
 
@@ -52,7 +53,7 @@ class SensorLink(message_filters.SimpleFilter):
         if wanted != self._subscribed:
             self._node.destroy_subscription(self._subscriber.sub)
             self._subscribe(*wanted)
-        elif not self._subscriber.sub.get_publisher_count():
+        elif not has_publisher(self._node, self._subscriber.sub):
             return SensorStatus.INCOMPATIBLE, (
                 f"{topic} is published, but its QoS or security settings do not match."
             )

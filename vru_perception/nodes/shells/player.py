@@ -51,7 +51,8 @@ class PlayerNode(GraphNode):
             self._outlets[topic] = self.create_publisher(message_class, topic, driver_qos(source))
         self._clock_outlet = Outlet(self, "/clock", "rosgraph_msgs/msg/Clock", 1)
         self._output_ns, self._output_s, self._output_interval_s = 0, 0.0, 0.0
-        self.create_subscription(get_message(OBJECTS_TYPE), OBJECTS_TOPIC, self._note_output, 1)
+        objects_topic = self.own(OBJECTS_TOPIC)
+        self.create_subscription(get_message(OBJECTS_TYPE), objects_topic, self._note_output, 1)
         self._clock_ns = 0
         self._script = self._play()
         self._timer = self.every(CLOCK_S, self._step)
