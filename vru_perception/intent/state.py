@@ -33,6 +33,8 @@ class StateJudge:
             reasons.append(self._short_sight)
         if not context.ego.known:
             reasons.append(f"The car's motion is unknown. {context.ego.detail}")
+        elif context.ego.detail:
+            reasons.append(context.ego.detail)
         if context.objects_cut:
             reasons.append(f"The {context.objects_cut} farthest objects were cut.")
         if not tracks.settled:

@@ -18,6 +18,8 @@ RELATIVE_ACCELERATION_M2PS3 = 10.0
 NEW_SPEED_STD_MPS = np.array([imm.SWAY_MPS, 2.0, 5.0, 5.0])
 # Relative to the car, anything may pass at town speed.
 RELATIVE_SPEED_STD_MPS = 10.0
+# Two sources of the car's motion that are both right differ by less.
+SAME_SPEED_MPS = 1.0
 # A track that was never reported is dropped when it has been missed for this long.
 TENTATIVE_S = 0.25
 # Height is constant, but a first view may have been of half the body.
@@ -156,16 +158,21 @@ def _change_frame(tracks: TrackTable, old: EgoState, new: EgoState, dt_s: float)
     old_pose[:3, 3] += old_velocity_mps * dt_s
     change = new.pose @ invert(old_pose)
     turn = change[:2, :2]
-    # What stands in one frame moves in the other, so the modes start afresh.
     states, covariances = imm.combine(tracks.weights, tracks.states, tracks.covariances)
     centres_m = transform(change, np.column_stack([states[:, :2], tracks.z_m]))
-    velocities_mps = (states[:, 2:] - old_velocity_mps[:2]) @ turn.T + new_velocity_mps[:2]
     both = np.kron(np.eye(2), turn)
-    # The car's speed may not be known on either side of the change.
-    doubt = np.diag([0.3, 0.3, RELATIVE_SPEED_STD_MPS, RELATIVE_SPEED_STD_MPS]) ** 2
-    tracks.weights[:] = imm.MODE_SHARES
-    tracks.states[:] = np.hstack([centres_m[:, :2], velocities_mps])[:, None]
-    tracks.covariances[:] = (both @ covariances @ both.T + doubt)[:, None]
+    if abs(old.speed_mps - new.speed_mps) < SAME_SPEED_MPS:
+        # Both frames stand on the ground, so all that is known of the tracks still holds.
+        tracks.states = tracks.states @ both.T + [*change[:2, 3], 0, 0]
+        tracks.covariances = both @ tracks.covariances @ both.T
+    else:
+        # What stands in one frame moves in the other, so the modes start afresh.
+        velocities_mps = (states[:, 2:] - old_velocity_mps[:2]) @ turn.T + new_velocity_mps[:2]
+        # The car's speed may not be known on either side of the change.
+        doubt = np.diag([0.3, 0.3, RELATIVE_SPEED_STD_MPS, RELATIVE_SPEED_STD_MPS]) ** 2
+        tracks.weights[:] = imm.MODE_SHARES
+        tracks.states[:] = np.hstack([centres_m[:, :2], velocities_mps])[:, None]
+        tracks.covariances[:] = (both @ covariances @ both.T + doubt)[:, None]
     tracks.z_m, tracks.bias_m2 = centres_m[:, 2], turn @ tracks.bias_m2 @ turn.T
     tracks.facing_harmonics = turned(tracks.facing_harmonics, np.full(len(tracks), yaw_of(change)))
     extents.turn(tracks, yaw_of(change))
