@@ -14,11 +14,11 @@ from vru_perception.messages.clouds import decode_cloud, is_radar_cloud
 from vru_perception.messages.fields import read_header
 from vru_perception.messages.images import decode_image
 from vru_perception.messages.inputs import (
-    BOXES_3D,
     CAMERA_INFO,
     CAMERA_TYPES,
     RADAR_SCAN,
     RAW_TYPES,
+    SENSOR_TYPES,
 )
 from vru_perception.messages.livox import as_cloud
 from vru_perception.messages.topic_names import (
@@ -54,7 +54,7 @@ class Survey:
                 self.reasons[topic] = reason
             elif type_name in CAMERA_TYPES:
                 cameras.append(topic)
-            elif type_name != BOXES_3D:
+            elif type_name in (*SENSOR_TYPES["lidar"], RADAR_SCAN):
                 scanners.append(topic)
             elif topic not in self._given:
                 self.sensors["boxes3d"].append(topic)

@@ -121,7 +121,7 @@ class ScanSource(Source):
         if (own := self.step(key.stamp_ns, outline.stamp_ns)) is not None:
             seeds = [*seeds, _planar(own)]
         seed = best_of(np.array([np.zeros(3), *seeds]))
-        lengths_m = np.arange(*np.multiply(TRIED_MPS, age_s), CELL_M)
+        lengths_m = np.arange(TRIED_MPS[0] * age_s, TRIED_MPS[1] * age_s, CELL_M)
         turns_rad = np.arange(-TRIED_RADPS * age_s, TRIED_RADPS * age_s, TRIED_STEP_RAD)
         length_m = best_of(_arcs(lengths_m, seed[2]))[0]
         turn_rad = best_of(_arcs(length_m, turns_rad))[2]
@@ -134,9 +134,10 @@ class ScanSource(Source):
         guess[:2, 3] = found[:2]
         moved = self._icp.align(key, outline, guess)
         # A frozen LiDAR shows a car that stops dead, and stands from then on.
-        last = self.run.poses[-1] if self._key_pose is not None else None
-        since_ns = self.run.stamps_ns[-1] if last is not None else key.stamp_ns
-        step = moved if last is None else invert(last) @ self._key_pose @ moved
+        step, since_ns = moved, key.stamp_ns
+        if self._key_pose is not None:
+            step = invert(self.run.poses[-1]) @ self._key_pose @ moved
+            since_ns = self.run.stamps_ns[-1]
         speed_mps = np.hypot(*step[:2, 3]) * SECOND_NS / max(1, outline.stamp_ns - since_ns)
         if self._speed_mps > DEAD_STOP_MPS and speed_mps < min(DEAD_STOP_MPS, self._speed_mps / 4):
             return None
