@@ -157,7 +157,8 @@ def test_a_radar_that_is_named_as_a_lidar_is_called_what_it_is(drive):
     def as_radar(message):
         return replace(message, fields=cloud_fields(targets, Rig().stamp(message.t), "lidar"))
 
-    lidar = health(drive(changed(Rig().messages(0.4), "lidar", as_radar))[-1], "lidar")
+    messages = changed(Rig().messages(0.4), "lidar", as_radar)
+    lidar = health(drive(messages, sensors__lidar__topic="/lidar/points")[-1], "lidar")
     assert (lidar.status, "radar's" in lidar.detail) == (SensorStatus.BAD_DATA, True)
 
 

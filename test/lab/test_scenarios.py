@@ -250,7 +250,7 @@ def test_all_sensors_warn_in_time_for_someone_in_the_lane(light):
         (CROSSING + "twins: alongside", "", "is stops or across"),
         (CROSSING + "waits_at_m: 1", "--full", "is not harmless"),
         ("person: cyclist\nmoves: ahead\nspeed_kmh: 25", "", "never catches up"),
-        (CROSSING, "--speed-kmh nan", "must be 5 to 70"),
+        (CROSSING, "--speed-kmh nan", "must be 5 to 120"),
         (CROSSING, "--seed -1", "must be 0 or more"),
         (CROSSING, "--jobs 0", "must be 1 or more"),
         (CROSSING, "--scenario no_such", "adult_ahead"),

@@ -232,12 +232,12 @@ def test_a_messy_rig_gives_the_same_live_as_in_replay(tmp_path, config, command)
         assert_clean_end(world.launch(bag=bag, config=config, rate=0.2))
     live = planner.on("/vru/objects")
     assert_same_objects(live, tmp_path / "replayed/objects.csv")
-    assert {statuses(message)["camera_2"] for message in live} == {SensorStatus.CLOCK_OFF}
+    assert {statuses(message)["side"] for message in live} == {SensorStatus.CLOCK_OFF}
     assert [
         (number, name, status)
         for number, message in enumerate(live)
         for name, status in statuses(message).items()
-        if status != SensorStatus.OK and name != "camera_2"
+        if status != SensorStatus.OK and name != "side"
     ] == [
         (5, "camera", SensorStatus.BAD_DATA),
         (10, "thermal", SensorStatus.FROZEN),
