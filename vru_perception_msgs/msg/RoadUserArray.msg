@@ -5,14 +5,15 @@
 
 # stamp: the sensor time at which all values hold.
 # frame_id: the odometry frame, or the car's base frame while `ego_motion_known` is false.
+# It is `vru_odom`, which tf lacks, while the motion comes from a twist or the scans: use `ego_pose`.
 std_msgs/Header header
 # On the clock of the stamp. Past it, with no newer message, treat perception as blind.
 builtin_interfaces/Time valid_until
 
 uint8 STATE_INITIALISING=0  # started or reset; tracks cannot be trusted yet
 uint8 STATE_OK=1
-uint8 STATE_DEGRADED=2      # a sensor or the car's motion is missing, the sensors cannot see as
-                            # far as the car needs to stop, or objects were cut
+uint8 STATE_DEGRADED=2      # a sensor or the car's motion is missing or faulty, the sensors
+                            # cannot see as far as the car needs to stop, or objects were cut
 uint8 STATE_BLIND=3         # nobody can be seen; any objects are predictions
 uint8 state
 string state_reason         # for people; empty when OK
