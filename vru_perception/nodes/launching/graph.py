@@ -88,11 +88,8 @@ def lay_out(request: Request, folder: RunFolder, supervisor: Supervisor) -> list
     if record:
         actions += node("recorder", str(record))
     if autoware:
-        ours, wanted = (
-            in_namespace(AUTOWARE_OBJECTS, namespace),
-            request.arguments["autoware_topic"],
-        )
-        remap = f"{ours}:={request.topic(wanted or ours)}"
+        ours = in_namespace(AUTOWARE_OBJECTS, namespace)
+        remap = f"{ours}:={request.arguments['autoware_topic'] or ours}"
         actions += node("autoware", "--ros-args", "--remap", remap, "--")
     if rviz:
         view = folder.path / f"{PACKAGE}.rviz"

@@ -4,6 +4,7 @@ So a parent launch never shares its Python, its signal handlers or its shutdown 
 """
 
 import logging
+import os
 import shutil
 import signal
 import sys
@@ -30,7 +31,8 @@ def main() -> int:
         )
     finally:
         shutil.rmtree(folder.path, ignore_errors=True)
-    Path(request.failure_file).write_text(failure, encoding="utf-8")
+    if os.getppid() == request.launch_pid:
+        Path(request.failure_file).write_text(failure, encoding="utf-8")
     return EXIT_USER_ERROR
 
 
