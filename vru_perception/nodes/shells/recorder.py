@@ -18,6 +18,7 @@ from vru_perception.messages.coverage import (
     COVERAGE_TYPE,
 )
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE
+from vru_perception.messages.typestore import typestore
 from vru_perception.nodes.runtime.base import GraphNode, has_publisher
 from vru_perception.nodes.runtime.executor import hand_over
 from vru_perception.viz.marker_messages import MARKERS_TYPE
@@ -29,6 +30,8 @@ class RecorderNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("recorder")
         self._writer = BagWriter(_unused(Path(remove_ros_args()[1]))).__enter__()
+        # Now, as on a busy computer building it for the first message would pass for a hang.
+        typestore()
         self._unwritten: deque[tuple[str, str, bytes]] = deque(maxlen=20 * DEPTH)
         wanted = {
             outputs.OBJECTS_TOPIC: outputs.OBJECTS_TYPE,
