@@ -1,5 +1,6 @@
 """`check` measures a rig that states something wrong, and writes what is right."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -127,7 +128,9 @@ def test_a_wrong_k_is_replaced(camera, scales):
     true = camera.view.model.matrix
     stated = true * [scales[0], scales[0], scales[1]]
     stated[2, 2] = 1
-    fixes = judged(camera, k=stated.ravel(), p=np.zeros(12)).fixes
+    verdict = judged(camera, k=stated.ravel(), p=np.zeros(12))
+    fixes = verdict.fixes
+    assert int(re.search(r"(\d+) ms", verdict.measured["camera", "clock"])[1]) < 40
     written = [fixes[f"sensors.camera.intrinsics.{name}_px"] for name in ("fx", "fy", "cx", "cy")]
     assert written == pytest.approx(true[[0, 1, 0, 1], [0, 1, 2, 2]], rel=0.03)
 

@@ -28,6 +28,8 @@ MIN_PEAK, SURE_PEAK = 7.5, 11.0
 MAX_SCATTER_DEG = 0.7
 # What the rig states is doubted only for something that scores this many times as much.
 MIN_GAIN = 1.25
+# Or whose peak stands so many times as high.
+MIN_SHARPENING = 1.5
 # A delay shows if it would move the outlines by this much in a second.
 MIN_FLOW_RADPS = np.radians(2.0)
 
@@ -81,12 +83,20 @@ def fit_camera(
     # A wrong delay or lens leads the search for the turn astray, so each may set out afresh.
     axes: tuple[int, ...] = _POSE_AXES
     afresh = [start] if peaks[number] < SURE_PEAK else []
-    timed = search.along([best, *afresh], _DELAYS, (*axes, DELAY)) if _flows(shots) else None
-    if needs_delay := timed is not None and search.better(best, timed) is timed:
-        best, axes = timed or best, (*axes, DELAY)
     focused = search.along([best, *afresh], _LENSES, (*axes, FOCAL, BEND))
-    if needs_lens := search.better(best, focused) is focused and search.peak(focused) > MIN_PEAK:
-        best, axes = focused, (*axes, FOCAL, BEND)
+    if needs_lens := search.is_surely_better(focused, best):
+        best, axes, afresh = focused, (*axes, FOCAL, BEND), []
+    needs_delay = False
+    if flows := _flows(shots):
+        timed = search.along([best, *afresh], _DELAYS, (*axes, DELAY))
+        if needs_delay := search.is_surely_better(timed, best):
+            best, axes = timed, (*axes, DELAY)
+    if needs_lens and needs_delay:
+        # As the car drives straight on, a delay and a focal length move outlines much alike.
+        others = (*_POSE_AXES, DELAY)
+        plain = search.along([start], _DELAYS, others)
+        if not (needs_lens := search.is_better(best, plain)):
+            best, axes = plain, others
     if search.peak(best) < MIN_PEAK:
         if not may_be_far:
             return None
@@ -102,15 +112,17 @@ def fit_camera(
     unturned = replace(best, true_from_stated=start.true_from_stated, shift_m=start.shift_m)
     unturned = unturned.moved(_HARMLESS[search.fine.scores(unturned, _HARMLESS).argmax()])
     unturned = search.polished(unturned, axes[len(TURN) :])
+    # What is no fault is still reported, as it comes out if it is left free.
+    freed = search.fine.climb(best, sorted({*axes, FOCAL, *[DELAY] * flows}))
     return CameraFit(
         number,
         best,
         scatter_deg,
-        search.better(unturned, best) is best,
+        search.is_better(best, unturned),
         needs_delay,
         needs_lens,
-        timed and (best if needs_delay else timed).delay_s,
-        float(focused.model.matrix[0, 0] / start.model.matrix[0, 0]),
+        freed.delay_s if flows else None,
+        float(freed.model.matrix[0, 0] / start.model.matrix[0, 0]),
     )
 
 
@@ -153,9 +165,14 @@ class _Search:
     def polished(self, guess: Guess, axes: Sequence[int]) -> Guess:
         return self.fine.climb(self.coarse.climb(guess, axes), axes)
 
-    def better(self, held: Guess, rival: Guess) -> Guess:
-        gains = self.fine.score(rival) > MIN_GAIN * max(self.fine.score(held), 0)
-        return rival if gains else held
+    def is_better(self, rival: Guess, held: Guess) -> bool:
+        return self.fine.score(rival) > MIN_GAIN * max(self.fine.score(held), 0)
+
+    def is_surely_better(self, rival: Guess, held: Guess) -> bool:
+        """One side of a street can fit a wrong lens well, but on a blunt peak."""
+        peak = self.peak(rival)
+        is_sharper = peak > max(MIN_GAIN * MIN_PEAK, MIN_SHARPENING * self.peak(held))
+        return is_sharper or (peak > MIN_PEAK and self.is_better(rival, held))
 
     def peak(self, guess: Guess) -> float:
         around = self.fine.scores(guess, _WIDE[::13])
