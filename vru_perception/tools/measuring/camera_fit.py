@@ -170,9 +170,10 @@ class _Search:
 
     def is_surely_better(self, rival: Guess, held: Guess) -> bool:
         """One side of a street can fit a wrong lens well, but on a blunt peak."""
-        peak = self.peak(rival)
-        is_sharper = peak > max(MIN_GAIN * MIN_PEAK, MIN_SHARPENING * self.peak(held))
-        return is_sharper or (peak > MIN_PEAK and self.is_better(rival, held))
+        peak, held_peak = self.peak(rival), self.peak(held)
+        if self.is_better(rival, held):
+            return peak > max(MIN_PEAK, held_peak)
+        return peak > max(MIN_GAIN * MIN_PEAK, MIN_SHARPENING * held_peak)
 
     def peak(self, guess: Guess) -> float:
         around = self.fine.scores(guess, _WIDE[::13])

@@ -22,6 +22,8 @@ from vru_perception.tools.measuring.verdicts import Verdict, mounting_setting, t
 
 # The fit is good to this, so a smaller turn is not written even beside a new lens.
 MIN_TURN_DEG = 0.5
+# Of roll, pitch and yaw. A roll moves someone who is 30 degrees off the axis by half its angle.
+HARM_SHARES = (0.5, 1, 1)
 # In this time a car that turns at 0.4 rad/s moves someone at 30 m by their width.
 MAX_DELAY_S = 0.04
 
@@ -68,7 +70,8 @@ class CameraJudge:
         start, lens = starts[fit.start], self._fitted_lens(fit, starts[fit.start])
         axes = BODY_FROM_OPTICAL[:3, :3]
         in_body = axes @ start.true_from_stated @ fit.guess.true_from_stated.T @ axes.T
-        turn_deg = np.degrees(np.linalg.norm(cv2.Rodrigues(in_body)[0]))
+        turns_deg = np.degrees(cv2.Rodrigues(in_body)[0].ravel())
+        turn_deg = np.linalg.norm(turns_deg)
         verdict.measured[name, "turn"] = (
             f"{turn_in_words(in_body)} from its mounting; scatter {fit.scatter_deg:.1f} deg"
         )
@@ -76,7 +79,7 @@ class CameraJudge:
         verdict.measured[name, "lens"] = fits
         if lens.fault:
             verdict.fail(name, lens.fault, lens.fixes)
-        is_turned = fit.needs_turn and turn_deg > MAX_OFFSET_DEG
+        is_turned = fit.needs_turn and np.linalg.norm(turns_deg * HARM_SHARES) > MAX_OFFSET_DEG
         # Intrinsics in the settings have no place for the turn and the baseline of R and P.
         loses_pose = "intrinsics" in lens.fixes and not np.allclose(
             self._lenses[0].frame_from_optical, np.eye(4)
