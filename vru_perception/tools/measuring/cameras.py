@@ -125,7 +125,7 @@ class CameraJudge:
     def _judge_clock(self, fit: CameraFit, verdict: Verdict) -> None:
         name = self._view.name
         if fit.delay_s is None:
-            verdict.note(name, ["clock"], "the car moves too little")
+            verdict.note(name, ["clock"], "the car stands, or its motion is unknown")
             return
         when = f"{abs(fit.delay_s) * 1000:.0f} ms {'after' if fit.delay_s > 0 else 'before'}"
         verdict.measured[name, "clock"] = f"pictures are taken {when} their stamps"
