@@ -142,7 +142,7 @@ def test_package_xml_names_every_dependency():
     text = (ROOT / "package.xml").read_text()
     ros = {each.text for each in ElementTree.fromstring(text).iter("exec_depend")}
     pip = re.search(r"install_requires=\[(.*?)\n    \]", (ROOT / "setup.py").read_text(), re.S)[1]
-    pip = {*re.findall(r'"([\w.-]+)>=', pip), "onnxruntime"}
+    pip = {*re.findall(r"[\"']([\w.-]+)>=", pip), "onnxruntime"}
     by_rosdep = {name.removeprefix("python3-") for name in ros if name.startswith("python3-")}
     by_rosdep = {{"pil": "pillow"}.get(name, name) for name in by_rosdep}
     assert by_rosdep | set(re.search(r"From pip[^:]*:(.*?)-->", text, re.S)[1].split()) == pip
@@ -151,7 +151,14 @@ def test_package_xml_names_every_dependency():
     used = {parts[0] for layer, _, parts in imports() if layer not in optional}
     for path in (ROOT / "vru_perception").rglob("*.py"):
         used |= set(re.findall(r'"(\w+)/msg/', path.read_text()))
-    used -= {*sys.stdlib_module_names, "vru_perception", "autoware_perception_msgs", "radar_msgs"}
+    # Only a car that sends or takes their messages needs these, and it has them.
+    used -= {
+        "autoware_perception_msgs",
+        "ffmpeg_image_transport_msgs",
+        "foxglove_msgs",
+        "radar_msgs",
+    }
+    used -= {*sys.stdlib_module_names, "vru_perception"}
     providers = packages_distributions() | {"dask": ["distributed"]}
     names = {n: {p.lower().removesuffix("-gpu") for p in providers.get(n, [])} for n in used - ros}
     assert [name for name, provided_by in names.items() if not provided_by & pip] == []

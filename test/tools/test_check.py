@@ -98,7 +98,9 @@ def test_a_lidar_upside_down_and_a_turned_camera_are_both_mended(command, street
         assert written.sensors[name].mounting.xyz_m == pytest.approx(true[:3, 3], abs=0.01)
     again = "--config", tmp_path / "written.yaml", "--out", tmp_path, "--force"
     code, printed, _ = command("check", street, *again)
-    assert (code, "No faults found." in printed, "not measured" in printed) == (0, True, False)
+    assert (code, "not measured" in printed) == (0, False)
+    (fault,) = (line for line in printed.splitlines() if line.startswith("- "))
+    assert "/thermal/image_raw is not used" in fault
 
 
 @pytest.mark.parametrize("turn_deg", [{"yaw": 4}, {"pitch": 5}, {"yaw": 180}, {"roll": 90}])
