@@ -150,7 +150,7 @@ def test_the_launch_names_the_missing_package(tmp_path):
         graph = world.launch(autoware="true")
         assert graph.finish() != 0
         assert "needs the package autoware_perception_msgs" in graph.text
-        assert "process started" not in graph.text
+        assert graph.text.count("process started") == 1, "no node but the graph's own process"
 
 
 @needs_ros
