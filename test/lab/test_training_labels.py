@@ -176,3 +176,11 @@ def test_training_says_whether_it_helped(start, words):
     both = comparison.beside(scores({"a": 0.6, "b": 0.6}), scores(start))
     assert words in comparison.verdict(both)
     assert comparison.table_rows(both)[1][3:] == [f"{start['a']:.3f}" if start else "-", "0.600"]
+
+
+def test_a_ridden_bicycle_joins_its_rider_and_a_parked_one_is_a_lookalike(tmp_path):
+    rows = "5 0.5 0.45 0.1 0.6\n0 0.5 0.7 0.3 0.4\n0 0.1 0.7 0.1 0.2\n"
+    (path, *_) = sorted(yolo_folder(tmp_path, rows).glob("**/images/**/*.png"))
+    labels = street_sets._with_riders(path, street_sets.BDD_KINDS, (1, 1)).labels
+    assert labels.kinds.tolist() == [CYCLIST, LOOKALIKE]
+    np.testing.assert_allclose(labels.xyxy[0], [0.35, 0.15, 0.65, 0.9], atol=1e-6)

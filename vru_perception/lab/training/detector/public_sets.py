@@ -57,8 +57,8 @@ def training_sets(root: Path) -> list[ImageSet]:
         *posture_sets(root),
         ImageSet("coco", _widened(coco), share=0.1, person_share=0.9),
         ImageSet("coco_full_size", coco_full_size, share=0.008),
-        ImageSet("highway", highway, share=0.015, person_share=0.5, has_gaps=True),
-        ImageSet("capston", _widened(capston), share=0.02, person_share=1, has_gaps=True),
+        ImageSet("highway", highway, share=0.005, person_share=0.5, has_gaps=True),
+        ImageSet("capston", _widened(capston), share=0.01, person_share=1, has_gaps=True),
     ]
 
 
@@ -123,7 +123,7 @@ def _camvid(root: Path) -> ImageSet:
         folder = mask_path.parent.with_name(mask_path.parent.name.removesuffix("annot"))
         mask = cv2.imread(str(mask_path), cv2.IMREAD_GRAYSCALE)
         images.append(LabelledImage(folder / mask_path.name, from_class_mask(mask, 9, 10)))
-    return ImageSet("camvid", images, share=0.015, person_share=0.6)
+    return ImageSet("camvid", images, share=0.005, person_share=0.6)
 
 
 def _inria(root: Path) -> ImageSet:

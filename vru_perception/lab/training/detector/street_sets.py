@@ -12,6 +12,7 @@ from vru_perception.lab.datasets.labels import (
     BICYCLE,
     CYCLIST,
     IGNORED,
+    LOOKALIKE,
     PEDESTRIAN,
     LabelledImage,
     Labels,
@@ -47,8 +48,8 @@ def _bdd(root: Path) -> list[ImageSet]:
         lambda path: cv2.imread(str(path), cv2.IMREAD_REDUCED_COLOR_8).mean() < MAX_NIGHT_GREY,
     )
     return [
-        ImageSet("bdd_day", *split(day, held.__contains__), 0.17, 0.62, paste_share=0.08),
-        ImageSet("bdd_night", *split(night, held.__contains__), 0.11, 0.55, paste_share=0.25),
+        ImageSet("bdd_day", *split(day, held.__contains__), 0.2, 0.62, paste_share=0.08),
+        ImageSet("bdd_night", *split(night, held.__contains__), 0.12, 0.55, paste_share=0.25),
     ]
 
 
@@ -59,7 +60,7 @@ def _cityscapes(root: Path) -> ImageSet:
         if not path.name.startswith(TEST_CITIES)
     ]
     parts = split(images, lambda path: path.name.startswith(VALIDATION_CITY))
-    return ImageSet("cityscapes", *parts, 0.21, paste_share=0.08)
+    return ImageSet("cityscapes", *parts, 0.24, paste_share=0.08)
 
 
 def _flir(root: Path) -> ImageSet:
@@ -77,23 +78,25 @@ def _flir(root: Path) -> ImageSet:
 
 
 def _with_riders(path: Path, kinds: dict[int, int], stretch: tuple[float, float]) -> LabelledImage:
-    """These sets say who rides, so only their boxes take in the two-wheeler under them."""
+    """These sets say who rides, so only their boxes take in the two-wheeler under them.
+
+    The other two-wheelers are parked or pushed, and are what most often passes for a rider.
+    """
     labels = read_users_yolo(yolo_label(path), kinds)
-    xyxy, is_kept = labels.xyxy.copy(), labels.kinds != BICYCLE
-    machines = xyxy[~is_kept]
+    xyxy, is_kept = labels.xyxy.copy(), np.ones(len(labels.kinds), bool)
+    (machines,) = (labels.kinds == BICYCLE).nonzero()
     for row in np.flatnonzero(labels.kinds == CYCLIST):
         legs = xyxy[row].copy()
         legs[1] = (legs[1] + legs[3]) / 2
-        shared = shared_areas(legs[None], machines)[0]
+        shared = shared_areas(legs[None], xyxy[machines])[0]
         if shared.any():
-            both = np.stack([xyxy[row], machines[shared.argmax()]])
-            xyxy[row] = [*both[:, :2].min(axis=0), *both[:, 2:].max(axis=0)]
+            both = xyxy[[row, ridden := machines[shared.argmax()]]]
+            xyxy[row], is_kept[ridden] = [*both[:, :2].min(axis=0), *both[:, 2:].max(axis=0)], False
     outlines = {
         int(is_kept[:row].sum()): outline
         for row, outline in labels.outlines.items()
         if labels.kinds[row] == PEDESTRIAN
     }
-    kept: Labels = replace(
-        labels, xyxy=xyxy[is_kept], kinds=labels.kinds[is_kept], outlines=outlines
-    )
+    new_kinds = np.where(labels.kinds == BICYCLE, LOOKALIKE, labels.kinds).astype(np.uint8)
+    kept: Labels = replace(labels, xyxy=xyxy[is_kept], kinds=new_kinds[is_kept], outlines=outlines)
     return LabelledImage(path, kept, stretch=stretch)
