@@ -17,7 +17,7 @@ from vru_perception.lab.datasets.labels import (
     from_class_mask,
 )
 from vru_perception.lab.datasets.user_folders import read_folder
-from vru_perception.lab.training.detector import comparison, relabelling
+from vru_perception.lab.training.detector import comparison, relabelling, street_sets
 from vru_perception.lab.training.detector.images import decode
 from vru_perception.lab.training.detector.public_sets import training_sets
 from vru_perception.sensors.pixels import to_8bit
