@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from street_scans import CONTEXT, camera_seeing, detections_of, put, scan_of
+from street_scans import CONTEXT, block, camera_seeing, detections_of, put, scan_of
 
 from vru_perception.fusion.stage import FusionStage
 from vru_perception.lab.simulation import bodies
@@ -21,6 +21,11 @@ def test_a_camera_that_sees_nothing_lowers_a_clear_shape_and_does_not_veto_it():
     scan = scan_of(put(bodies.adult, 14, 2))
     (alone,), (unconfirmed,) = observed(scan).scores, observed(scan, camera_seeing()).scores
     assert REPORTED < unconfirmed < alone
+
+
+def test_a_camera_says_nothing_of_someone_who_is_hidden_up_to_the_waist():
+    scan = scan_of(put(bodies.adult, 14, 2), block((12, 12.3), (0, 4), (0, 1.1)))
+    assert observed(scan, camera_seeing()).scores.tolist() == observed(scan).scores.tolist() != []
 
 
 def test_a_camera_says_nothing_of_what_is_outside_its_view():

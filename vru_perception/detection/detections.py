@@ -77,6 +77,7 @@ class ClusterShapes:
     centres_m: Vectors3  # z is the ground's
     covariances_m2: Matrices2
     heights_m: Floats
+    bottoms_m: Floats  # the height of its lowest return
     likeness: Floats  # the probability that it is a person
     riding: Floats  # the probability that such a person is a cyclist
     street_odds: float  # turns the odds of `likeness` into those on a street

@@ -20,17 +20,23 @@ MIN_MISS_RATE = 0.15
 # Under this a shape could not keep even a known track alive.
 MIN_SCORE = 0.15
 SURE_OF_CLASS = 0.9
+# Of a body's height: a camera often misses someone from the waist up, and does not need the feet.
+SHOWN_SHARES = (0.5, 0.8)
 
 
-def odds_if_unboxed(places_m: Array, heights_m: Array, detections: Detections) -> Array:
+def odds_if_unboxed(
+    places_m: Array, heights_m: Array, detections: Detections, shown: Array | float = 1.0
+) -> Array:
     """What it does to the odds of a person at each place that no camera has a box there.
 
-    Cameras miss the same people, so only the one that sees the place best counts.
+    Cameras miss the same people, so only the one that sees the place best counts. `shown` is the
+    share of each body, from the head down, that nothing hides.
     """
     names = {camera.view.name for camera in detections.cameras}
     cameras = [each for each in detections.coverages if each.name in names]
     chances = [polar.chances_at(each.seen_percent, places_m, heights_m) for each in cameras]
-    return odds_if_missed(chances, len(places_m))
+    factors = np.interp(shown, SHOWN_SHARES, (0, 1))
+    return odds_if_missed([factors * each for each in chances], len(places_m))
 
 
 def odds_if_missed(chances: list[Array], count: int) -> Array:
@@ -44,7 +50,9 @@ def place_clusters(
 ) -> list[Sighting]:
     """The shape of a boxed body is kept, so that merging can count their agreement."""
     middles_m = shapes.centres_m + np.outer(shapes.heights_m, [0, 0, 0.5])
-    odds = odds_if_unboxed(middles_m, shapes.heights_m, detections)
+    # What hides a body's lower part from the LiDAR hides it from the cameras too.
+    shown = 1 - shapes.bottoms_m / shapes.heights_m
+    odds = odds_if_unboxed(middles_m, shapes.heights_m, detections, shown)
     scores = SHAPE_ONLY_SCORE * reweighed(shapes.likeness, shapes.street_odds * odds)
 
     taken = np.zeros(len(lidar.labels), bool)

@@ -8,7 +8,7 @@ from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.trunks import LYING_HEIGHT_M, SAME_BODY_M, body_centres
 from vru_perception.detection.detections import ClusterShapes, LidarClusters
 from vru_perception.detection.lidar.classifier import ClusterClassifier, shipped_classifier
-from vru_perception.detection.lidar.features import describe_peaks
+from vru_perception.detection.lidar.features import BOTTOM_FEATURE, describe_peaks
 from vru_perception.detection.lidar.peaks import find_peaks
 
 MIN_LIKENESS = 0.02
@@ -37,6 +37,7 @@ def find_shapes(lidar: LidarClusters, classifier: ClusterClassifier | None = Non
         centres_m=centres_m,
         covariances_m2=covariances_m2,
         heights_m=heights_m[rows],
+        bottoms_m=shapes.features[rows, BOTTOM_FEATURE].astype(np.float64),
         likeness=likeness[rows],
         riding=riding[rows],
         street_odds=classifier.street_odds,

@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 
 from vru_perception.base.clock import SECOND_NS, to_ns
-from vru_perception.sensors.motion.source import MAX_SPEED_MPS, SPEED_WINDOW_NS, Rates, Source
+from vru_perception.sensors.motion.source import (
+    DEAD_STOP_MPS,
+    MAX_SPEED_MPS,
+    SPEED_WINDOW_NS,
+    Rates,
+    Source,
+)
 
 # A wrong pose is right for a moment now and then, as when the car stands. A doubt outlasts that.
 DOUBT_NS = to_ns(2.0)
@@ -58,6 +64,8 @@ class Referee:
             for name in [each for each in self._rates if each != twist.name]:
                 window_ns = min(each.window_ns(stamp_ns) for each in (sources[name], twist))
                 self._compare(name, twist.name, stamp_ns, window_ns / SECOND_NS)
+        else:
+            self._find_frozen(stamp_ns)
 
     def needs_pictures(self, stamp_ns: int) -> bool:
         return bool(self._without_progress(stamp_ns))
@@ -106,6 +114,15 @@ class Referee:
 
     def _is_confirmed(self, name: str, stamp_ns: int) -> bool:
         return name in self._confirmed_ns and abs(stamp_ns - self._confirmed_ns[name]) < SECOND_NS
+
+    def _find_frozen(self, stamp_ns: int) -> None:
+        """With no twist to decide between two poses, the wrong one is that which gets nowhere."""
+        for other, rates in self._rates.items():
+            if rates.speed_mps > DEAD_STOP_MPS and not self.doubt(other, stamp_ns):
+                for name in self._without_progress(stamp_ns):
+                    own_mps, other_mps = self._rates[name].speed_mps, rates.speed_mps
+                    reason = f"gives {own_mps:.1f} m/s, but {other} gives {other_mps:.1f} m/s"
+                    self.accuse(name, stamp_ns, reason)
 
     def _compare(self, pose: str, twist: str, stamp_ns: int, window_s: float) -> None:
         pose_mps, twist_mps = self._rates[pose].speed_mps, self._rates[twist].speed_mps
