@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 from conftest import ROOT
+from synthetic_rig import scenes_of, write_bag
 
 needs_ros = pytest.mark.needs_ros
 STAGES = ["sync", "detection", "fusion", "tracking", "intent", "viz"]
@@ -218,3 +219,11 @@ def assert_clean_end(graph):
     assert "Traceback" not in graph.text
     assert "process has died" not in graph.text
     assert graph.family() == []
+
+
+def live_and_replayed(folder, messages, model):
+    bag = write_bag(folder / "bag", messages)
+    with World(folder) as world:
+        planner = world.outsider("planner")
+        assert_clean_end(world.launch(bag=bag, config=write_config(folder, model), rate=0.4))
+    return planner.on("/vru/objects"), scenes_of(bag, {"detection.model": str(model)})

@@ -3,22 +3,19 @@
 from itertools import cycle
 
 import numpy as np
-from live_graph import World, assert_clean_end, needs_ros, stamp_ns, statuses, write_config
+from live_graph import (
+    live_and_replayed,
+    needs_ros,
+    stamp_ns,
+    statuses,
+)
 from sensor_faults import CAMERA_FAULTS, LIDAR_FAULTS, halves, with_fault
-from synthetic_rig import Person, Rig, pose, scenes_of, write_bag
+from synthetic_rig import Person, Rig, pose
 
 from vru_perception.intent.scene import State
 
 pytestmark = needs_ros
 SETS_FOR_EACH_FAULT = 6
-
-
-def live_and_replayed(folder, messages, model):
-    bag = write_bag(folder / "bag", messages)
-    with World(folder) as world:
-        planner = world.outsider("planner")
-        assert_clean_end(world.launch(bag=bag, config=write_config(folder, model), rate=0.4))
-    return planner.on("/vru/objects"), scenes_of(bag, {"detection.model": str(model)})
 
 
 def test_no_fault_reads_as_a_clear_road(tmp_path, blob_model):

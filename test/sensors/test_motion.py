@@ -141,6 +141,14 @@ def test_a_wrong_pose_is_named_and_a_witness_stands_in(fault, witness):
     assert witness in contexts[-1].ego.detail
 
 
+def test_a_second_pose_stands_in_for_one_that_is_frozen():
+    contexts = states(
+        lambda t: [as_tf(CAR, t, pose(3, 4)), as_type(POSES[0], CAR, t, CAR.ground_pose(t))]
+    )
+    assert_true_motion(contexts)
+    assert contexts[-1].ego.detail.startswith("The pose in tf gives 0.0 m/s, but the pose on")
+
+
 @pytest.mark.parametrize("fault", ["backwards", *(name for name in WRONG_POSES if "head" in name)])
 def test_with_no_witness_a_wrong_heading_gives_way_to_the_course(fault):
     contexts = states(lambda t: [as_tf(CAR, t, WRONG_POSES[fault](t))])
