@@ -22,3 +22,5 @@ vehicle:
   width_m: 1.9
   rear_overhang_m: 1.0  # from base_frame back to the rear bumper
   base_height_m: 0.0    # of base_frame above the ground
+  braking_mps2: 8.0     # a car's emergency stop; a shuttle with standing passengers manages far less
+  braking_delay_s: 0.3  # from a frame's stamp until the brakes act

@@ -8,7 +8,6 @@ from sensor_faults import EVERY_FAULT, FAULTS, halves, with_fault
 from synthetic_rig import Person, Rig, changed, health, ids_of, pose, seconds, without, write_bag
 
 from vru_perception.base import polar
-from vru_perception.base.braking import stopping_distance_m
 from vru_perception.intent.scene import State
 from vru_perception.messages.clouds import cloud_fields
 from vru_perception.messages.coverage import CELL_M, REACH_M, missed_percent
@@ -83,9 +82,8 @@ def test_the_first_sets_after_an_outage_are_not_ok(drive):
 def test_the_state_is_ok_only_if_the_car_can_see_as_far_as_it_needs_to_stop(drive, speed, state):
     last = drive(Rig([], speed=speed, rates={"lidar": 10}).messages(0.6))[-1]
     assert (last.state, health(last, "lidar").status) == (state, SensorStatus.OK)
-    assert (f"{max(stopping_distance_m(speed), 4):.0f} m to stop" in last.state_reason) == (
-        speed != 8
-    )
+    stopping_m = max(VehicleSettings().braking.stopping_distance_m(speed), 4)
+    assert (f"{stopping_m:.0f} m to stop" in last.state_reason) == (speed != 8)
 
 
 def test_what_the_street_hides_is_missed_but_is_no_fault(drive):
@@ -119,7 +117,7 @@ OTHER = {"camera": {"lidar": "/lidar/points"}, "lidar": {"camera": "/camera/imag
 def test_a_collision_is_warned_of_in_time_or_the_state_was_not_ok(drive, seed):
     random = np.random.default_rng(seed)
     speed = random.uniform(4, 30)
-    last_moment_m = VehicleSettings().front_m + stopping_distance_m(speed)
+    last_moment_m = VehicleSettings().front_m + VehicleSettings().braking.stopping_distance_m(speed)
     person = Person(
         last_moment_m + 1.2 * speed, random.uniform(-0.6, 0.6), height=random.uniform(0.9, 1.9)
     )

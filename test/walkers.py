@@ -47,8 +47,8 @@ def tracks(x, y, vx=0.0, vy=0.0, speed=10.0, yaw_rate=0.0, ego=(), **context):
     )
 
 
-def new_stage(**settings):
-    return IntentStage(IntentSettings(**settings), VehicleSettings())
+def new_stage(vehicle=(), **settings):
+    return IntentStage(IntentSettings(**settings), VehicleSettings(**dict(vehicle)))
 
 
 def watched(stage, x, y, vx=0.0, vy=0.0, rate=10, **named):

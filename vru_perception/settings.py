@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from vru_perception.base.braking import Braking
 from vru_perception.base.limits import MAX_SENSORS
 
 # What other calibrators call ROS's lens models.
@@ -123,6 +124,13 @@ class VehicleSettings(_Section):
     width_m: Number = Field(default=1.9, gt=0, le=5)
     rear_overhang_m: Number = Field(default=1.0, ge=0, le=30)
     base_height_m: Number = Field(default=0.0, ge=-1, le=5)
+    # A car's emergency stop on a dry road. A shuttle with standing passengers manages far less.
+    braking_mps2: Number = Field(default=8.0, ge=0.5, le=12)
+    braking_delay_s: Number = Field(default=0.3, ge=0, le=3)
+
+    @property
+    def braking(self) -> Braking:
+        return Braking(self.braking_delay_s, self.braking_mps2)
 
     @property
     def front_m(self) -> float:

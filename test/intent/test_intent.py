@@ -27,6 +27,17 @@ def test_someone_who_will_meet_the_car_is_a_risk_at_once_and_a_warning_once_comm
     assert (late.risk > 0.8, late.warning) == (True, True)
 
 
+def test_a_vehicle_that_brakes_gently_is_warned_earlier():
+    shuttle = new_stage({"braking_mps2": 2.5, "braking_delay_s": 0.5})
+    assert watched(shuttle, 24.1, -3.5, vy=1.5)[-1].warning
+
+
+def test_the_state_says_so_if_the_vehicle_cannot_stop_within_the_horizon():
+    slow, fast = (new_stage({"braking_mps2": 1}).process(tracks(9, 9, speed=s)) for s in (7, 8))
+    assert (slow.state, fast.state) == (State.OK, State.DEGRADED)
+    assert "4.3 s ahead" in fast.state_reason
+
+
 def test_someone_already_in_the_way_is_warned_of_long_before():
     user = judged(38, 0.3)
     assert (user.warning, user.time_to_conflict_s > 3) == (True, True)

@@ -41,8 +41,8 @@ class IntentStage:
         self._road_crossing = road_crossing.RoadCrossingModel.load()
         file = settings.crosswalks_file
         self._crosswalks = Crosswalks(user_path(file)) if file else None
-        self._warnings = Warnings(settings.warning_risk)
-        self._judge = StateJudge()
+        self._warnings = Warnings(settings.warning_risk, vehicle.braking)
+        self._judge = StateJudge(vehicle.braking, settings.horizon_s)
         self.is_on_plan = False
 
     def process(self, tracks: Tracks) -> Scene:

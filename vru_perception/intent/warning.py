@@ -3,7 +3,7 @@
 import numpy as np
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.braking import BRAKING_DELAY_S, BRAKING_MPS2
+from vru_perception.base.braking import Braking
 from vru_perception.intent.conflicts import Conflicts
 
 # Most people who walk up to a road stop at its edge, and show it only in their last steps. So a
@@ -14,13 +14,13 @@ STILL_INSIDE = 0.25
 
 
 class Warnings:
-    def __init__(self, warning_risk: float) -> None:
-        self._threshold = warning_risk
+    def __init__(self, warning_risk: float, braking: Braking) -> None:
+        self._threshold, self._braking = warning_risk, braking
         self._warned_ids: set[int] = set()
         self._risky_ids: set[int] = set()
 
     def update(self, ids: Array, existence: Array, conflicts: Conflicts, speed_mps: float) -> Array:
-        last_moment_s = BRAKING_DELAY_S + abs(speed_mps) / (2 * BRAKING_MPS2) + SPARE_S
+        last_moment_s = self._braking.lead_s(speed_mps) + SPARE_S
         # In full, it would keep the least sure of the published people from ever being warned of.
         credence = np.sqrt(existence)
         urgent_risk = credence * np.maximum(

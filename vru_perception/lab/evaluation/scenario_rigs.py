@@ -31,8 +31,8 @@ from vru_perception.sensors.stage import SyncStage
 from vru_perception.settings import Settings
 
 Sensors = frozenset[str]
-# The simulated car decides these, whatever a config file says.
-_SIMULATED_SECTIONS = ("sensors.", "ego.", "vehicle.")
+# The simulated car decides these, whatever a config file says, but it brakes as the file has it.
+_SIMULATED_SECTIONS, _BRAKING = ("sensors.", "ego.", "vehicle."), "vehicle.braking_"
 
 
 class Rigs:
@@ -107,7 +107,11 @@ class _Rig:
 
 def rig_settings(settings: Settings, sensors: Sensors) -> Settings:
     given = to_parameters(settings, only_given=True)
-    parameters = {key: given[key] for key in given if not key.startswith(_SIMULATED_SECTIONS)}
+    parameters = {
+        key: value
+        for key, value in given.items()
+        if key.startswith(_BRAKING) or not key.startswith(_SIMULATED_SECTIONS)
+    }
     parameters |= {f"sensors.{name}.topic": f"/{name}" for name in sorted(sensors)}
     for name, camera in (("camera", rig.CAMERA), ("thermal", rig.THERMAL)):
         if name in sensors:
