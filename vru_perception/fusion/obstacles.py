@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from vru_perception.base.arrays import Array
-from vru_perception.base.braking import stopping_distance_m
+from vru_perception.base.braking import Braking
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.geometry import invert, transform
 from vru_perception.base.scores import STRONG_SCORE
@@ -49,7 +49,7 @@ class ObstacleFinder:
         """All are in the base frame. One that is already a surer sighting stays as that."""
         # Only its course is used, which no setting changes.
         corridor = Corridor(context.ego, self._vehicle, IntentSettings())
-        edges_m = _stopping_edges_m(corridor)
+        edges_m = _stopping_edges_m(corridor, self._vehicle.braking)
         coming = self._approaching.labels(lidar, context.ego, edges_m[:, 1])
         things = _things(np.union1d(_in_the_way(lidar, edges_m), coming), lidar)
         bodies = (_as_body(members, context, lidar) for members in things)
@@ -77,9 +77,10 @@ class ObstacleFinder:
         return is_at_car and not (np.hypot(*(last_m - place_m)[:, :2].T) < SAME_SIGHTING_M).any()
 
 
-def _stopping_edges_m(corridor: Corridor) -> Array:
+def _stopping_edges_m(corridor: Corridor, braking: Braking) -> Array:
     """The car's leading edge, step by step, until it could have stopped."""
-    reach_m = stopping_distance_m(corridor.speed_mps) + abs(corridor.speed_mps) * SPARE_S + SPARE_M
+    speed_mps = abs(corridor.speed_mps)
+    reach_m = braking.stopping_distance_m(speed_mps) + speed_mps * SPARE_S + SPARE_M
     return corridor.leading_edge_m(np.arange(0, max(reach_m, MIN_REACH_M), STEP_M))
 
 
