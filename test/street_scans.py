@@ -72,7 +72,7 @@ def detections_of(scan, *cameras):
         np.uint8
     )
     picture[:200] = 200
-    lidars, shapes, coverages = survey([scan] if scan else [])
+    lidars, shapes, coverages, _ = survey([scan] if scan else [])
     for view in (camera.view for camera in cameras):
         coverages.append(
             CameraCoverage(info.recall_at, False).measure(CameraFrame(view, picture), view.pose, 0)

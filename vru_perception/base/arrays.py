@@ -24,6 +24,8 @@ Flags = Annotated[Array, np.uint8, (-1,)]
 Labels = Annotated[Array, np.int32, (-1,)]
 # By body, bearing and ring, as base/polar.py lays them out.
 Percents = Annotated[Array, np.uint8, (2, 180, 32)]
+# As base/road_grid.py lays them out.
+RoadLogOdds = Annotated[Array, np.int8, (128, 256)]
 Stamps = Annotated[Array, np.int64, (-1,)]
 Unsigned = Annotated[Array, np.uint64, (-1,)]
 

@@ -77,7 +77,8 @@ class DetectionStage:
         except BadDataError as error:
             # A model that fails has not seen an empty road.
             context, cameras, coverages = _with_failed(context, frames, str(error)), [], []
-        lidars, shapes, lidar_coverages = surveyed.result()
+        lidars, shapes, lidar_coverages, road = surveyed.result()
+        context = replace(context, road=road)
         # The next set's bands follow this ground, so that the network need not wait for a scan.
         self._ground_m = np.vstack([_NO_GROUND, *(lidar.ground_m for lidar in lidars)])
         coverages += map(self._radar_coverages.measure, sensor_set.radars)

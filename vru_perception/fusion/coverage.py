@@ -10,8 +10,6 @@ from vru_perception.base import polar
 from vru_perception.base.arrays import Array
 from vru_perception.sensors.sets import Coverage, SensorHealth, SensorStatus, SetContext
 
-# Under this a place is too near the sensor, or too far from it, to say that something hides it.
-MIN_ABLE_PERCENT = 10
 # A sector holds the bearings at which the sensor reaches this share of its usual range.
 SECTOR_RANGE_SHARE = 0.5
 # A gap as narrow as this is a post, or a dark car that gave no returns.
@@ -34,13 +32,14 @@ class CoverageKeeper:
 def joined(coverages: Sequence[Coverage]) -> Coverage:
     """The best sensor at each place. Sensors miss the same people, so chances do not add up."""
     coverages = [each for each in coverages if not each.needs_motion]
-    able, seen = np.zeros((2, *polar.SHAPE), np.uint8)
+    able, seen, ranged = np.zeros((3, *polar.SHAPE), np.uint8)
     for each in coverages:
         np.maximum(able, each.able_percent, out=able)
+        np.maximum(ranged, each.ranged_percent, out=ranged)
     unhidden = _unhidden(coverages)
     for each in coverages:
         np.maximum(seen, np.minimum(each.seen_percent, unhidden), out=seen)
-    return Coverage("", np.zeros(3), able, seen, 1.0)
+    return Coverage("", np.zeros(3), able, seen, 1.0, ranged_percent=ranged)
 
 
 def _unhidden(coverages: Sequence[Coverage]) -> Array:
@@ -48,7 +47,7 @@ def _unhidden(coverages: Sequence[Coverage]) -> Array:
     can_tell, best = np.zeros(polar.SHAPE, bool), np.zeros(polar.SHAPE, np.uint8)
     for each in coverages:
         if not np.array_equal(each.able_percent, each.seen_percent):
-            tells = each.able_percent >= MIN_ABLE_PERCENT
+            tells = each.able_percent >= Coverage.TELLING_PERCENT
             share = np.minimum(
                 200 * each.seen_percent.astype(np.uint16) // each.able_percent.clip(min=1), 100
             )

@@ -7,6 +7,7 @@ from math import inf, nan
 
 import numpy as np
 
+from vru_perception.base import polar
 from vru_perception.base.arrays import (
     Array,
     Classes,
@@ -16,6 +17,7 @@ from vru_perception.base.arrays import (
     Percents,
     Points,
     Pose,
+    RoadLogOdds,
     Vectors2,
     Vectors3,
 )
@@ -79,6 +81,8 @@ class Coverage:
 
     # A track gathers several frames, so this much in each finds someone within a second.
     USABLE = 0.25
+    # Under this a place is too near the sensor, or too far from it, to say that something hides it.
+    TELLING_PERCENT = 10
 
     name: str
     origin_m: Floats
@@ -89,10 +93,20 @@ class Coverage:
     usable_share: float
     # A radar cannot tell someone who stands from a post, so it never shows a road to be clear.
     needs_motion: bool = False
+    # As `able_percent` for a sensor that can tell hidden ground from open, and zero for a camera.
+    ranged_percent: Percents = field(default_factory=lambda: np.zeros(polar.SHAPE, np.uint8))
 
     @property
     def is_blinded(self) -> bool:
         return self.usable_share < 0.5
+
+
+@dataclass(frozen=True)
+class RoadEvidence:
+    """What one frame of any kind of sensor says of each cell of base/road_grid.py."""
+
+    names: list[str]
+    log_odds: RoadLogOdds
 
 
 @dataclass(frozen=True)
@@ -106,6 +120,8 @@ class SetContext:
     objects_cut: int = 0
     # From fusion on, one: that of all the sensors together.
     coverage: list[Coverage] = field(default_factory=list)
+    # From detection on.
+    road: list[RoadEvidence] = field(default_factory=list)
 
     @property
     def has_data(self) -> bool:

@@ -6,3 +6,4 @@ uint8[] able_percent  # if nothing in the street were in the way
 uint8[] seen_percent  # as things stand
 float64 usable_share  # of its own field of view
 bool needs_motion     # the tables hold only for someone who moves, as a radar's do
+uint8[] ranged_percent  # as able_percent, of the sensors that can tell what is hidden

@@ -9,3 +9,4 @@ EgoState ego
 SensorHealth[] sensors
 uint32 objects_cut
 Coverage[] coverage    # from fusion on, one: that of all the sensors together
+RoadEvidence[] road    # from detection on

@@ -65,7 +65,8 @@ def lidar_coverage(scan: LidarScan, heights_m: Array, mounted_m: float) -> Cover
     able, seen = polar.in_percent(tables).reshape(2, len(polar.BODY_HEIGHTS_M), -1)[..., cells] * (
         scan.range_m > polar.RANGES_M
     )
-    return Coverage(scan.name, scan.origin_m, able, seen, float(judged.sum() / max(len(judged), 1)))
+    usable_share = float(judged.sum() / max(len(judged), 1))
+    return Coverage(scan.name, scan.origin_m, able, seen, usable_share, ranged_percent=able)
 
 
 def _by_density(aimed: Array) -> Array:

@@ -9,21 +9,23 @@ from vru_perception.detection.detections import ClusterShapes, LidarClusters
 from vru_perception.detection.lidar.clusters import clusters_above, pooled_m
 from vru_perception.detection.lidar.coverage import lidar_coverage
 from vru_perception.detection.lidar.ground import estimate_ground
+from vru_perception.detection.lidar.kerbs import road_log_odds
 from vru_perception.detection.lidar.shapes import find_shapes
-from vru_perception.sensors.sets import Coverage, LidarScan
+from vru_perception.sensors.sets import Coverage, LidarScan, RoadEvidence
 
 
 class Survey(NamedTuple):
-    """The first two hold one entry for all the scans together, or none."""
+    """All but `coverages` hold one entry for all the scans together, or none."""
 
     lidars: list[LidarClusters]
     shapes: list[ClusterShapes]
     coverages: list[Coverage]
+    road: list[RoadEvidence]
 
 
 def survey(scans: list[LidarScan], base_height_m: float = 0.0) -> Survey:
     if not scans:
-        return Survey([], [], [])
+        return Survey([], [], [], [])
     points_m = pooled_m(scans)
     heights_m, ground_m = estimate_ground(points_m)
     plane = plane_near_car(ground_m)
@@ -34,4 +36,5 @@ def survey(scans: list[LidarScan], base_height_m: float = 0.0) -> Survey:
         for scan, part_m in zip(scans, parts_m, strict=True)
     ]
     lidar = clusters_above(scans, points_m, heights_m, ground_m)
-    return Survey([lidar], [find_shapes(lidar)], coverages)
+    road = RoadEvidence(lidar.names, road_log_odds(points_m, heights_m, plane))
+    return Survey([lidar], [find_shapes(lidar)], coverages, [road])

@@ -136,9 +136,8 @@ def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detec
     ]
     scanned = found[lidars[0]] if lidars else Detections(sensor_set.context, [], [])
     targets = [each for key in radars for each in found[key].radars]
-    return replace(
-        scanned, context=sensor_set.context, cameras=boxes, coverages=coverages, radars=targets
-    )
+    context = replace(sensor_set.context, road=scanned.context.road)
+    return replace(scanned, context=context, cameras=boxes, coverages=coverages, radars=targets)
 
 
 def _keys(scans: Iterable[LidarScan | RadarReturns]) -> list[tuple[str, int]]:
