@@ -16,7 +16,7 @@ from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.config import from_parameters
-from vru_perception.intent.scene import HeadDirection, MotionState, State
+from vru_perception.intent.scene import HeadDirection, MotionState, Place, SpeedLimit, State
 from vru_perception.messages.stages import read_stage, stage_fields, stage_type_name
 from vru_perception.messages.typestore import deserialize, serialize, typestore
 from vru_perception.pipeline import Pipeline
@@ -115,6 +115,8 @@ def test_only_the_nodes_import_ros():
         ("RoadUser", "HEAD_", HeadDirection),
         ("RoadUser", "MOTION_", MotionState),
         ("RoadUserArray", "STATE_", State),
+        ("RoadUserPlace", "PLACE_", Place),
+        ("Scene", "LIMIT_", SpeedLimit),
         ("SensorHealth", "KIND_", SensorKind),
         ("SensorHealth", "STATUS_", SensorStatus),
     ],

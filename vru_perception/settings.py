@@ -173,6 +173,8 @@ class IntentSettings(_Section):
     corridor_margin_m: Number = Field(default=0.5, ge=0, le=5)
     corridor_min_length_m: Number = Field(default=15.0, ge=0, le=100)
     warning_risk: Number = Field(default=0.4, gt=0, le=1)
+    # A brisk walk. A child who runs makes twice this.
+    step_out_mps: Number = Field(default=1.5, ge=0, le=10)
     crosswalks_file: str | None = None
     valid_for_s: Number = Field(default=0.5, gt=0, le=5)
 

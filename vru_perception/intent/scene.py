@@ -1,4 +1,4 @@
-"""The product's output: what `/vru/objects` says."""
+"""The product's output: what `/vru/objects`, `/vru/scene` and `/vru/road` say."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -6,6 +6,7 @@ from math import nan
 
 import numpy as np
 
+from vru_perception.base import road_grid
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.sensors.sets import SetContext
@@ -30,6 +31,30 @@ class HeadDirection(IntEnum):
     UNKNOWN = 0
     TOWARDS_CAR = 1
     AWAY_FROM_CAR = 2
+
+
+class Place(IntEnum):
+    UNKNOWN = 0
+    ROAD = 1
+    PAVEMENT = 2
+
+
+class SpeedLimit(IntEnum):
+    NOT_READY = 0
+    PERSON = 1
+    HIDDEN_GROUND = 2
+    UNSEEN_GROUND = 3
+    UNCHECKED_GROUND = 4
+
+
+@dataclass(frozen=True)
+class SafeSpeed:
+    """With what limits it, and where that is. Until more is known, the car may not move."""
+
+    speed_mps: float = 0.0
+    limit: SpeedLimit = SpeedLimit.NOT_READY
+    position_m: Array = field(default_factory=lambda: np.full(2, nan))
+    user_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +85,8 @@ class RoadUser:
     time_to_conflict_s: float
     warning: bool
     road_crossing_intent: float = nan
+    place: Place = Place.UNKNOWN
+    kerb_distance_m: float = nan
     heading_rad: float = nan  # as measured, and not from their motion
     facing_rad: float = nan
     facing_std_rad: float = nan
@@ -78,3 +105,6 @@ class Scene:
     state_reason: str
     corridor_m: Array = field(default_factory=lambda: np.zeros((0, 3)))
     road_users: list[RoadUser] = field(default_factory=list)
+    safe_speed: SafeSpeed = field(default_factory=SafeSpeed)
+    # A Place for each cell of base/road_grid.py.
+    road: Array = field(default_factory=lambda: np.zeros(road_grid.SHAPE, np.uint8))

@@ -22,8 +22,11 @@ from vru_perception.intent.forecast import (
     steady_forecast,
 )
 from vru_perception.intent.history import History
+from vru_perception.intent.places import Places, find_places
 from vru_perception.intent.posture import posture_fields
-from vru_perception.intent.scene import MotionState, Path, RoadUser, Scene
+from vru_perception.intent.road_map import RoadMap
+from vru_perception.intent.safe_speed import SafeSpeeds
+from vru_perception.intent.scene import MotionState, Path, Place, RoadUser, Scene
 from vru_perception.intent.state import StateJudge
 from vru_perception.intent.warning import Warnings
 from vru_perception.sensors.corridor import Corridor
@@ -43,6 +46,8 @@ class IntentStage:
         self._crosswalks = Crosswalks(user_path(file)) if file else None
         self._warnings = Warnings(settings.warning_risk, vehicle.braking)
         self._judge = StateJudge(vehicle.braking, settings.horizon_s)
+        self._safe_speeds = SafeSpeeds(settings, vehicle)
+        self._road_map = RoadMap(vehicle)
         self.is_on_plan = False
 
     def process(self, tracks: Tracks) -> Scene:
@@ -51,17 +56,23 @@ class IntentStage:
         self.is_on_plan, outline_m = corridor.is_planned, corridor.outline_m()
         ground_z_m = np.full(len(outline_m), -self._vehicle.base_height_m)
         state, reason = self._judge.judge(tracks, corridor)
+        road = self._road_map.update(context)
         return Scene(
             context=context,
             valid_until_ns=context.stamp_ns + to_ns(self._settings.valid_for_s),
             state=state,
             state_reason=reason,
             corridor_m=transform(context.ego.pose, np.column_stack([outline_m, ground_z_m])),
-            road_users=self._road_users(tracks, corridor),
+            road_users=self._road_users(tracks, corridor, find_places(road, tracks)),
+            safe_speed=self._safe_speeds.find(tracks, corridor),
+            road=road,
         )
 
-    def _road_users(self, tracks: Tracks, corridor: Corridor) -> list[RoadUser]:
+    def _road_users(self, tracks: Tracks, corridor: Corridor, places: Places) -> list[RoadUser]:
         forecast, road_crossing_intent = self._intentions(tracks)
+        # Someone who is already on their way across has shown their intent, boxed or not.
+        is_shown = (places.under_way > 0.5) & (tracks.cyclist_probability <= 0.5)
+        road_crossing_intent[is_shown] = np.fmax(road_crossing_intent, places.under_way)[is_shown]
         conflicts = find_conflicts(forecast, self._times_s, corridor, tracks.context.ego.pose)
         warnings = self._warnings.update(
             tracks.ids, tracks.existence, conflicts, corridor.speed_mps
@@ -98,6 +109,8 @@ class IntentStage:
                 time_to_conflict_s=float(conflicts.time_to_conflict_s[row]),
                 warning=bool(warnings[row]),
                 road_crossing_intent=float(road_crossing_intent[row]),
+                place=Place(places.places[row]),
+                kerb_distance_m=float(places.kerb_distances_m[row]),
                 **posture_fields(tracks, row),
             )
             for row, (kind, probability) in enumerate(classes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from vru_perception.base import polar
 from vru_perception.base.arrays import Array
-from vru_perception.messages.fields import Fields, header_fields, time_fields
+from vru_perception.messages.fields import Fields, grid_fields
 from vru_perception.sensors.sets import SetContext
 
 COVERAGE_TOPIC = "/vru/coverage"
@@ -23,18 +23,8 @@ def missed_percent(context: SetContext) -> Array:
 
 
 def coverage_fields(context: SetContext, base_frame: str, base_height_m: float) -> Fields:
-    corner = {"position": {"x": -REACH_M, "y": -REACH_M, "z": -base_height_m}}
-    return {
-        "header": header_fields(context.stamp_ns, base_frame),
-        "info": {
-            "map_load_time": time_fields(context.stamp_ns),
-            "resolution": CELL_M,
-            "width": SIDE,
-            "height": SIDE,
-            "origin": corner,
-        },
-        "data": missed_percent(context).view(np.int8),
-    }
+    corner_m = -REACH_M, -REACH_M, -base_height_m
+    return grid_fields(missed_percent(context), CELL_M, corner_m, context.stamp_ns, base_frame)
 
 
 def read_coverage(message: Any) -> Array:

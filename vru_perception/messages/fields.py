@@ -47,6 +47,21 @@ def transform_fields(stamp_ns: int, parent: str, child: str, parent_from_child: 
     }
 
 
+def grid_fields(cells: Array, cell_m: float, corner_m: Any, stamp_ns: int, frame_id: str) -> Fields:
+    """A nav_msgs/OccupancyGrid, from rows along y."""
+    return {
+        "header": header_fields(stamp_ns, frame_id),
+        "info": {
+            "map_load_time": time_fields(stamp_ns),
+            "resolution": cell_m,
+            "width": cells.shape[1],
+            "height": len(cells),
+            "origin": {"position": xyz_fields(corner_m)},
+        },
+        "data": cells.view(np.int8),
+    }
+
+
 def read_time(time: Any) -> int:
     return int(time.sec) * 10**9 + int(time.nanosec)
 

@@ -1,9 +1,9 @@
-"""The intent node: the publisher of `/vru/objects`."""
+"""The intent node: the publisher of `/vru/objects`, and of what goes with it."""
 
 from vru_perception.intent.scene import Scene
 from vru_perception.intent.stage import IntentStage
 from vru_perception.intent.watchdog import Watchdog
-from vru_perception.messages import topics
+from vru_perception.messages import street, topics
 from vru_perception.messages.coverage import COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE, scene_fields
 from vru_perception.nodes.runtime.base import Outlet
@@ -20,6 +20,8 @@ class IntentNode(StageNode):
         self._stage = IntentStage(self.settings.intent, self.settings.vehicle)
         self._watchdog = Watchdog(self.settings)
         self._outlet = Outlet(self, OBJECTS_TOPIC, OBJECTS_TYPE, OUTPUT_DEPTH)
+        self._street = Outlet(self, street.SCENE_TOPIC, street.SCENE_TYPE, OUTPUT_DEPTH)
+        self._road = Outlet(self, street.ROAD_TOPIC, street.ROAD_TYPE, SHORT_QUEUE)
         self._coverage = Outlet(self, COVERAGE_TOPIC, COVERAGE_TYPE, SHORT_QUEUE)
         self.listen(topics.TRACKS, Tracks, self._process, SHORT_QUEUE)
         self.every(WATCH_S, self._watch)
@@ -35,6 +37,9 @@ class IntentNode(StageNode):
 
     def _publish(self, scene: Scene) -> None:
         self._outlet.send(scene_fields(scene))
+        self._street.send(street.street_fields(scene))
+        ground = self.settings.ego.base_frame, self.settings.vehicle.base_height_m
         if self._coverage.is_wanted:
-            base_frame, vehicle = self.settings.ego.base_frame, self.settings.vehicle
-            self._coverage.send(coverage_fields(scene.context, base_frame, vehicle.base_height_m))
+            self._coverage.send(coverage_fields(scene.context, *ground))
+        if self._road.is_wanted:
+            self._road.send(street.road_fields(scene, *ground))

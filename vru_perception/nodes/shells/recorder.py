@@ -12,7 +12,7 @@ from rosidl_runtime_py.utilities import get_message
 
 from vru_perception.bags.writer import BagWriter, bag_files
 from vru_perception.base.errors import UserError
-from vru_perception.messages import outputs, topics
+from vru_perception.messages import outputs, street, topics
 from vru_perception.messages.coverage import (
     COVERAGE_TOPIC,
     COVERAGE_TYPE,
@@ -37,6 +37,8 @@ class RecorderNode(GraphNode):
             outputs.OBJECTS_TOPIC: outputs.OBJECTS_TYPE,
             outputs.DETECTIONS_3D_TOPIC: outputs.DETECTIONS_3D_TYPE,
             COVERAGE_TOPIC: COVERAGE_TYPE,
+            street.SCENE_TOPIC: street.SCENE_TYPE,
+            street.ROAD_TOPIC: street.ROAD_TYPE,
             topics.CLOUD: CLOUD,
             "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
             **dict.fromkeys(topics.MARKERS.values(), MARKERS_TYPE),

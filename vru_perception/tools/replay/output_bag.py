@@ -1,7 +1,7 @@
 """What replay puts in output.mcap."""
 
 from vru_perception.bags.writer import BagWriter
-from vru_perception.messages import outputs, topics
+from vru_perception.messages import outputs, street, topics
 from vru_perception.messages.coverage import COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields
 from vru_perception.messages.fields import Fields, transform_fields
 from vru_perception.messages.inputs import TF
@@ -35,10 +35,10 @@ class OutputBag:
             write(outputs.DETECTIONS_3D_TOPIC, outputs.DETECTIONS_3D_TYPE, fields)
         cdr = bytes(typestore().serialize_cdr(view.objects, outputs.OBJECTS_TYPE))
         self._writer.write(outputs.OBJECTS_TOPIC, outputs.OBJECTS_TYPE, stamp_ns, cdr)
-        fields = coverage_fields(
-            result.scene.context, self._base_frame, self._vehicle.base_height_m
-        )
-        write(COVERAGE_TOPIC, COVERAGE_TYPE, fields)
+        write(street.SCENE_TOPIC, street.SCENE_TYPE, street.street_fields(result.scene))
+        ground = self._base_frame, self._vehicle.base_height_m
+        write(COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields(result.scene.context, *ground))
+        write(street.ROAD_TOPIC, street.ROAD_TYPE, street.road_fields(result.scene, *ground))
         for group, topic in topics.MARKERS.items():
             markers = markers_of(group, view, self._vehicle)
             cdr = marker_array_cdr(markers, stamp_ns, self._base_frame)

@@ -11,10 +11,10 @@ from vru_perception.intent.scene import Scene
 
 OBJECT_COLUMNS = (
     "stamp_ns,id,class,existence,x,y,z,vx,vy,crossing,risk,time_to_conflict_s,warning,seen_by,"
-    "frame_id"
+    "frame_id,place,kerb_distance_m"
 )
 # An empty road and a blind car both leave no rows in objects.csv; this table tells them apart.
-SET_COLUMNS = "stamp_ns,state,objects,sensors,reason"
+SET_COLUMNS = "stamp_ns,state,objects,sensors,reason,safe_speed_mps,speed_limit"
 
 
 class Table:
@@ -55,6 +55,8 @@ def object_rows(scene: Scene) -> list[list[Any]]:
                 int(user.warning),
                 " ".join(user.seen_by),
                 as_text(scene.context.frame_id),
+                user.place.name.lower(),
+                f"{user.kerb_distance_m:.2f}",
             ]
         )
     return rows
@@ -63,8 +65,9 @@ def object_rows(scene: Scene) -> list[list[Any]]:
 def set_row(scene: Scene) -> list[Any]:
     context = scene.context
     sensors = " ".join(sensor.name for sensor in context.sensors if sensor.contributed)
-    state = scene.state.name.lower()
-    return [context.stamp_ns, state, len(scene.road_users), sensors, scene.state_reason]
+    state, safe = scene.state.name.lower(), scene.safe_speed
+    cells = [context.stamp_ns, state, len(scene.road_users), sensors, scene.state_reason]
+    return [*cells, f"{safe.speed_mps:.2f}", safe.limit.name.lower()]
 
 
 def as_text(cell: str) -> str:

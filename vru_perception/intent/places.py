@@ -1,0 +1,69 @@
+"""Where each person stands on the road grid, and what that says of their intent."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr
+
+from vru_perception.base import road_grid
+from vru_perception.base.arrays import Array
+from vru_perception.intent.conflicts import drawn_m
+from vru_perception.intent.scene import Place
+from vru_perception.tracking.tracks import Tracks
+
+# A place is named if so much of the person's probable positions lies on it.
+SURE_SHARE = 0.75
+# A kerb that is farther away than half a wide road is seldom the nearest one.
+MAX_KERB_M = 7.0
+# Slower across the road than this, someone drifts, or stands at a car's door.
+CROSSING_MPS = 0.5
+# Road and pavement may be parted by two cells that are sure of neither.
+_NEXT_TO = np.ones((3, 3), np.uint8)
+
+
+class Places(NamedTuple):
+    places: Array
+    kerb_distances_m: Array  # NaN if unknown
+    # The probability of being on the road and on the way across it.
+    under_way: Array
+
+
+def find_places(road: Array, tracks: Tracks) -> Places:
+    count, pose = len(tracks.ids), tracks.context.ego.pose
+    if not (count and road.any()):
+        return Places(np.zeros(count, np.uint8), np.full(count, np.nan), np.zeros(count))
+    turn = pose[:2, :2]
+    places_m = (tracks.states[:, :2] - pose[:2, 3]) @ turn
+    spreads_m2 = turn.T @ tracks.covariances[:, :2, :2] @ turn
+    draws_m = np.stack(drawn_m(places_m, spreads_m2[:, [0, 0, 1], [0, 1, 1]]), axis=-1)
+    under = road_grid.values_at(road, draws_m)
+    on_road, on_pavement = ((under == each).mean(axis=1) for each in (Place.ROAD, Place.PAVEMENT))
+    places = Place.ROAD * (on_road >= SURE_SHARE) + Place.PAVEMENT * (on_pavement >= SURE_SHARE)
+
+    kerbs_m = kerb_places_m(road)
+    if not len(kerbs_m):
+        return Places(places, np.full(count, np.nan), np.zeros(count))
+    gaps_m = cdist(places_m, kerbs_m)
+    nearest, distances_m = gaps_m.argmin(axis=1), gaps_m.min(axis=1)
+    # Someone astride the kerb has no place, but is on known ground and has a distance.
+    is_known = (on_road + on_pavement >= SURE_SHARE) & (distances_m < MAX_KERB_M)
+    across = (places_m - kerbs_m[nearest]) @ turn.T / distances_m.clip(min=1e-6)[:, None]
+    across_mps = np.abs((tracks.states[:, 2:] * across).sum(axis=1))
+    doubts_m2ps2 = np.einsum("pi,pij,pj->p", across, tracks.covariances[:, 2:, 2:], across)
+    moves_across = ndtr((across_mps - CROSSING_MPS) / np.sqrt(doubts_m2ps2 + 1e-6))
+    # The nearest kerb gives the road's direction only if it lies to the side, not at a gap's end.
+    is_aside = np.abs(across @ turn[:, 1]) > np.cos(np.radians(30))
+    under_way = on_road * moves_across * (is_known & is_aside & (places == Place.ROAD))
+    return Places(places, np.where(is_known, distances_m, np.nan), under_way)
+
+
+def kerb_places_m(road: Array) -> Array:
+    """The middles of the cells in which road and pavement meet."""
+    near_road, near_pavement = (
+        cv2.dilate((road == each).view(np.uint8), _NEXT_TO)
+        for each in (int(Place.ROAD), int(Place.PAVEMENT))
+    )
+    rows, columns = np.divmod(np.flatnonzero((near_road & near_pavement).view(bool)), road.shape[1])
+    return np.column_stack([road_grid.X_M[columns], road_grid.Y_M[rows]])
