@@ -70,7 +70,9 @@ class DetectionStage:
             self._crossings.clear()
             self._sets_to_skip = 0
         # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
-        surveyed = self._lidar_thread.submit(survey, sensor_set.scans, self._base_height_m)
+        surveyed = self._lidar_thread.submit(
+            survey, sensor_set.scans, self._base_height_m, context.ego.turn_per_m
+        )
         coverages = self._coverages.measure(sensor_set)
         try:
             cameras = self._look(context, frames, {c.name for c in coverages if c.is_blinded})

@@ -74,6 +74,11 @@ class EgoState:
     plan_m: Vectors2 = field(default_factory=lambda: np.zeros((0, 2)))
     map_pose: Pose = field(default_factory=lambda: np.full((4, 4), nan))
 
+    @property
+    def turn_per_m(self) -> float:
+        """The curvature of its course. Zero if unknown, and small while it stands."""
+        return float(np.nan_to_num(self.yaw_rate_radps / np.maximum(abs(self.speed_mps), 1)))
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -105,7 +110,7 @@ class Coverage:
 class RoadEvidence:
     """What one frame of any kind of sensor says of each cell of base/road_grid.py."""
 
-    names: list[str]
+    name: str
     log_odds: RoadLogOdds
 
 

@@ -15,7 +15,7 @@ from vru_perception.sensors.sets import Coverage, LidarScan, RoadEvidence
 
 
 class Survey(NamedTuple):
-    """All but `coverages` hold one entry for all the scans together, or none."""
+    """The first two hold one entry for all the scans together, or none."""
 
     lidars: list[LidarClusters]
     shapes: list[ClusterShapes]
@@ -23,7 +23,7 @@ class Survey(NamedTuple):
     road: list[RoadEvidence]
 
 
-def survey(scans: list[LidarScan], base_height_m: float = 0.0) -> Survey:
+def survey(scans: list[LidarScan], base_height_m: float = 0.0, turn_per_m: float = 0.0) -> Survey:
     if not scans:
         return Survey([], [], [], [])
     points_m = pooled_m(scans)
@@ -36,5 +36,9 @@ def survey(scans: list[LidarScan], base_height_m: float = 0.0) -> Survey:
         for scan, part_m in zip(scans, parts_m, strict=True)
     ]
     lidar = clusters_above(scans, points_m, heights_m, ground_m)
-    road = RoadEvidence(lidar.names, road_log_odds(points_m, heights_m, plane))
-    return Survey([lidar], [find_shapes(lidar)], coverages, [road])
+    # Each by itself, since two LiDARs that disagree by a few centimetres would make a kerb.
+    road = [
+        RoadEvidence(scan.name, road_log_odds(scan.points_m, part_m, plane, turn_per_m))
+        for scan, part_m in zip(scans, parts_m, strict=True)
+    ]
+    return Survey([lidar], [find_shapes(lidar)], coverages, road)
