@@ -13,7 +13,7 @@ from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import invert, transform, yaw_of
 from vru_perception.cli.evaluations.scenarios import SENSOR_SETS, describe
 from vru_perception.cli.main import main
-from vru_perception.intent.scene import State
+from vru_perception.intent.scene import SafeSpeed, State
 from vru_perception.lab.evaluation.drive import scenes_of
 from vru_perception.lab.evaluation.scenario_rigs import Rigs
 from vru_perception.lab.evaluation.scenario_scores import Referee, Truth, summarise
@@ -117,7 +117,8 @@ def outcome(warnings, *, harmless=False, in_sight_s=0.0, state=State.OK):
     for time_s, user_id, *xy_m in warnings:
         context = SimpleNamespace(stamp_ns=START_NS + to_ns(time_s), ego=EgoState())
         user = SimpleNamespace(id=user_id, position_m=np.array(xy_m), warning=True)
-        referee.watch(SimpleNamespace(context=context, road_users=[user], state=state))
+        scene = {"context": context, "road_users": [user], "state": state}
+        referee.watch(SimpleNamespace(**scene, safe_speed=SafeSpeed()))
     return referee.outcome()
 
 

@@ -32,6 +32,7 @@ RADAR_SETS = {
     "radar_only": frozenset({"radar"}),
 }
 _HEADS = ["first detection", "lead", "in time", "left out", "gentle", "false", "stray"]
+_HEADS += ["free speed", "hit at safe speed"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_list("--seed", "one pass for each (default: 0; tune on others)", type=int, metavar="N")
     parser.add_argument("--hard", action="store_true", help="falls, reversing, speed and faults")
     parser.add_argument("--full", action="store_true", help="every light and twin at every speed")
+    parser.add_argument(
+        "--obey",
+        choices=("first", "every", "none"),
+        default="first",
+        help="the sensor sets with which a car that obeys the safe speed is run (default: first)",
+    )
     parser.add_argument("--jobs", type=int, help="processes (default: one for each core)")
     add_settings_arguments(parser)
 
@@ -67,7 +74,8 @@ def evaluate(arguments: argparse.Namespace) -> dict[str, Any]:
     require_simulator()
     from vru_perception.lab.evaluation.scenarios import score_suite
 
-    return score_suite(groups, sets, settings, jobs)
+    obeying = {"first": list(sets)[:1], "every": list(sets), "none": []}[arguments.obey]
+    return score_suite(groups, sets, settings, jobs, obeying)
 
 
 def describe(figures: dict[str, Any]) -> str:
@@ -93,7 +101,8 @@ def describe(figures: dict[str, Any]) -> str:
         f"Simulated, with the sensor set `{figures['sensors']}`\n"
         f"Warned in time: {_share(figures)} ({figures['runs_left_out']} left out)\n"
         f"Late although the state was OK: {figures['late_while_ok']}\n"
-        f"False warnings: {figures['false_warnings']} in {figures['twins']} harmless twins"
+        f"False warnings: {figures['false_warnings']} in {figures['twins']} harmless twins\n"
+        f"Collisions at the safe speed: {_collisions(figures)}"
     )
     return "\n\n".join([*parts, summary])
 
@@ -107,7 +116,14 @@ def _cells(summary: dict[str, Any]) -> list[str]:
         _share(summary["gentle_braking"]),
         str(summary["false_warnings"]),
         str(summary["stray_warnings"]),
+        "-" if isnan(summary["free_speed_kmh"]) else f"{summary['free_speed_kmh']:.0f} km/h",
+        _collisions(summary),
     ]
+
+
+def _collisions(summary: dict[str, Any]) -> str:
+    count = summary["runs_at_safe_speed"]
+    return f"{summary['collisions_at_safe_speed']} of {count}" if count else "-"
 
 
 def _share(summary: dict[str, Any]) -> str:
@@ -123,6 +139,8 @@ def _options(run: dict[str, Any]) -> str:
 def _fault(run: dict[str, Any]) -> str:
     if run["twin"]:
         return "false warning" if run["false_warnings"] else ""
+    if run.get("obeying", {}).get("collided"):
+        return f"hit at {run['obeying']['impact_kmh']:.0f} km/h by a car that obeys the safe speed"
     if run["emergency"] != "late":
         return ""
     late_s = run["needed_lead_s"] - run["lead_s"]

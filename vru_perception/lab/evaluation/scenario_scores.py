@@ -10,7 +10,7 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import transform
-from vru_perception.intent.scene import Scene, State
+from vru_perception.intent.scene import Scene, SpeedLimit, State
 from vru_perception.lab.evaluation.distance_bands import percentile, ratio
 from vru_perception.lab.simulation.encounter import TIMES_S, Encounter
 from vru_perception.lab.simulation.world import ODOM_FROM_STREET, START_NS, World, time_of
@@ -58,6 +58,7 @@ class Referee:
         self._detected_s = self._detected_m = self._warned_s = nan
         self._false_ids: set[int] = set()
         self._was_ok = False
+        self._free_speeds_mps: list[float] = []
 
     @property
     def has_verdict(self) -> bool:
@@ -70,6 +71,8 @@ class Referee:
             return
         if time_s <= truth.last_warning_s["emergency"]:
             self._was_ok = scene.state == State.OK
+        if scene.safe_speed.limit not in (SpeedLimit.NOT_READY, SpeedLimit.PERSON):
+            self._free_speeds_mps.append(scene.safe_speed.speed_mps)
         person_m = np.array([np.interp(time_s, TIMES_S, axis) for axis in truth.person_m.T])
         sight_m = complex(*(person_m - scene.context.ego.pose[:2, 3]))
         for user in scene.road_users:
@@ -90,6 +93,7 @@ class Referee:
             "in_sight_s": truth.contact_s - truth.in_sight_s,
             "first_detection_s": truth.contact_s - self._detected_s,
             "first_detection_m": self._detected_m,
+            "free_speed_kmh": 3.6 * percentile(np.array(self._free_speeds_mps), 50),
         }
         if truth.harmless:
             return outcome | {"false_warnings": len(self._false_ids)}
@@ -108,6 +112,9 @@ class Referee:
 def summarise(outcomes: Sequence[dict[str, Any]]) -> dict[str, Any]:
     runs = [outcome for outcome in outcomes if "lead_s" in outcome]
     twins = [outcome for outcome in outcomes if "lead_s" not in outcome]
+
+    obeyed = [run["obeying"] for run in runs if "obeying" in run]
+    free_speeds_kmh = np.array([each["free_speed_kmh"] for each in outcomes])
 
     def share_in_time(braking: str) -> dict[str, Any]:
         verdicts = [run[braking] for run in runs]
@@ -134,4 +141,7 @@ def summarise(outcomes: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "first_detection_m": median("first_detection_m"),
         "lead_s": median("lead_s"),
         "gentle_braking": share_in_time("gentle"),
+        "runs_at_safe_speed": len(obeyed),
+        "collisions_at_safe_speed": sum(run["collided"] for run in obeyed) if obeyed else nan,
+        "free_speed_kmh": percentile(free_speeds_kmh[np.isfinite(free_speeds_kmh)], 50),
     }

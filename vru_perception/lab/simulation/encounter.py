@@ -62,7 +62,8 @@ class Encounter:
         self._drive(run.speed_kmh / 3.6, rng.uniform(-1, 1))
         impact_m = (scenario.impact - 0.5) * VEHICLE.width_m
         ahead_m = self._bumper_m + self._size_m[abs(self.side)] / 2
-        self.impact_m = transform(self._going(LEAD_S).pose, np.array([ahead_m, impact_m, 0]))[:2]
+        at_impact = self._going(*self._progress(LEAD_S)).pose
+        self.impact_m = transform(at_impact, np.array([ahead_m, impact_m, 0]))[:2]
         self.heading_rad = (self.side + self._turn) * np.pi / 2
         self.along_m = self._walk()
         self.contact_s = float(TIMES_S[np.argmax(self.gaps_m() < 1e-6)])
@@ -71,16 +72,21 @@ class Encounter:
             self._make_harmless(run.twin)
 
     def car_at(self, time_s: float) -> Car:
-        car = self._going(time_s)
+        return self.car_after(*self._progress(time_s))
+
+    def car_after(self, driven_m: float, speed_mps: float) -> Car:
+        """Anywhere on its route, at any speed."""
+        car = self._going(driven_m, speed_mps)
         if self._scenario.reverses:
             return Car(car.pose @ placement((0, 0, 0), np.pi), -car.speed_mps)
         return car
 
-    def _going(self, time_s: float) -> Car:
+    def _progress(self, time_s: float) -> list[float]:
+        return [float(np.interp(time_s, TIMES_S, row)) for row in (self.driven_m, self.speeds_mps)]
+
+    def _going(self, driven_m: float, speed_mps: float) -> Car:
         """As if the car faced the way that it goes."""
-        driven_m = np.interp(time_s, TIMES_S, self.driven_m)
         (x_m, y_m), yaw_rad = self._car_places(driven_m)
-        speed_mps = float(np.interp(time_s, TIMES_S, self.speeds_mps))
         yaw_rate_radps = self._turn * speed_mps / _TURN_RADIUS_M * (0 < abs(yaw_rad) < np.pi / 2)
         return Car(placement((x_m, y_m, 0), float(yaw_rad)), speed_mps, float(yaw_rate_radps))
 
@@ -91,6 +97,10 @@ class Encounter:
     def gaps_m(self) -> Array:
         """Between the person's footprint and the car's."""
         return self._gaps_m(self.along_m)
+
+    def gaps_between_m(self, moments_s: Array, driven_m: Array) -> Array:
+        """Likewise, with the person as at those moments and the car so far along its route."""
+        return self._gaps_m(np.interp(moments_s, TIMES_S, self.along_m), driven_m)
 
     def last_warning_s(self, delay_s: float, braking_mps2: float) -> float:
         """The last moment from which the car, so delayed, stops short of the place of contact."""
