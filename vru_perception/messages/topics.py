@@ -10,6 +10,7 @@ AUTOWARE_OBJECTS = "/vru/autoware/objects"
 
 CLOUD = "/vru/viz/cloud"
 MARKERS = {group: f"/vru/viz/{group}" for group in ("people", "paths", "warnings")}
+STREET_MARKERS = "/vru/viz/street"
 
 
 def in_namespace(topic: str, node_namespace: str) -> str:

@@ -19,6 +19,7 @@ from vru_perception.messages.coverage import (
 from vru_perception.messages.fields import read_time
 from vru_perception.messages.images import decode_image
 from vru_perception.messages.outputs import OBJECTS_TOPIC
+from vru_perception.messages.street import ROAD_TOPIC, SCENE_TOPIC, read_road
 from vru_perception.settings import VehicleSettings
 from vru_perception.viz import pictures
 from vru_perception.viz.playtime import Playtime
@@ -45,12 +46,14 @@ def _sheets(bag: BagReader, vehicle: VehicleSettings) -> Iterator[tuple[Any, Arr
     overlay_topics = [topic for topic in bag.topics if topic.endswith("/overlay/compressed")]
     overlays = {topic: np.zeros((2, 2, 3), np.uint8) for topic in overlay_topics}
     needed = {OBJECTS_TOPIC, COVERAGE_TOPIC, topics.CLOUD}
-    for messages in _by_stamp(bag, [*needed, *overlay_topics]):
+    for messages in _by_stamp(bag, [*needed, *overlay_topics, ROAD_TOPIC, SCENE_TOPIC]):
         overlays |= {t: decode_image(messages[t]) for t in overlay_topics if t in messages}
         # A busy computer draws only some sets, and each of those has a cloud, even if empty.
         if needed <= messages.keys():
             objects, points_m = messages[OBJECTS_TOPIC], decode_cloud(messages[topics.CLOUD])[0]
-            ground = pictures.Ground(points_m, read_coverage(messages[COVERAGE_TOPIC]))
+            road = read_road(messages[ROAD_TOPIC]) if ROAD_TOPIC in messages else None
+            missed_percent = read_coverage(messages[COVERAGE_TOPIC])
+            ground = pictures.Ground(points_m, missed_percent, road, messages.get(SCENE_TOPIC))
             yield objects, pictures.draw_sheet(list(overlays.values()), objects, ground, vehicle)
 
 

@@ -49,6 +49,10 @@ class CarView:
         # Of the body's box: along the travel, or else the chest, or else the car.
         self.yaws_rad = np.nan_to_num(np.where(np.isnan(heading_rad), self.facing_rad, heading_rad))
 
+    def in_base_m(self, point: Any) -> Array:
+        """For a geometry_msgs/Point in the message's frame."""
+        return transform(self._base_from_frame, _vectors([point]))[0]
+
     @cached_property
     def ellipses(self) -> Array:
         """One standard deviation of each position: both half axes in metres, and the yaw."""

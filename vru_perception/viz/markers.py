@@ -36,7 +36,7 @@ def _people(view: CarView, _: VehicleSettings) -> list[Marker]:
         x_m, y_m, z_m = feet_m = view.feet_m[row].tolist()
         markers += _figure(user, feet_m, float(view.yaws_rad[row]))
         above_m = x_m, y_m, z_m + user.size.z + 1.0
-        markers.append(_text("labels", _label(user), above_m, 0.45, style.colour_of(user)))
+        markers.append(text_marker("labels", _label(user), above_m, 0.45, style.colour_of(user)))
         if isfinite(user.facing_rad):
             markers.append(_line("facing", facing_m[row], style.FACING, 1.0, 0.06))
         if isfinite(user.head_yaw_rad):
@@ -105,15 +105,17 @@ def _paths(view: CarView, vehicle: VehicleSettings) -> list[Marker]:
 def _warnings(view: CarView, vehicle: VehicleSettings) -> list[Marker]:
     behind_m = -vehicle.rear_overhang_m - 1.5
     markers = [
-        _text("notices", text, (behind_m - 0.9 * row, 0, 0), 0.6, colour)
+        text_marker("notices", text, (behind_m - 0.9 * row, 0, 0), 0.6, colour)
         for row, (text, colour) in enumerate(style.notices(view.objects))
     ]
     if view.objects.state == State.BLIND:
-        markers.append(_text("notices", "BLIND", (vehicle.front_m + 6, 0, 2), 3.0, style.WARNING))
+        markers.append(
+            text_marker("notices", "BLIND", (vehicle.front_m + 6, 0, 2), 3.0, style.WARNING)
+        )
     return markers
 
 
-def _text(
+def text_marker(
     group: str, text: str, position_m: Sequence[float], height_m: float, colour: Rgb
 ) -> Marker:
     # RViz 2 takes the width of a space from x, and with none leaves wide gaps between words.

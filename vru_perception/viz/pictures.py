@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from vru_perception.base import road_grid
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
-from vru_perception.intent.scene import State
+from vru_perception.intent.scene import Place, State
 from vru_perception.messages import coverage
 from vru_perception.sensors.sets import CameraFrame, LidarScan
 from vru_perception.settings import VehicleSettings
@@ -18,6 +19,7 @@ from vru_perception.viz.car_view import CarView, arrows_m, ellipse_outlines_m
 from vru_perception.viz.style import Rgb
 
 BACKGROUND, COVERED = (34, 30, 28), (82, 58, 44)
+PAVEMENT, ROAD_EDGE = (60, 110, 130), (190, 170, 150)
 _FONT, _FONT_SCALE, _LINE_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.45, 18
 MAX_LABELS = 12
 ABOVE_AHEAD_M, ABOVE_BEHIND_M = 42.0, 8.0
@@ -29,6 +31,9 @@ class Ground(NamedTuple):
 
     points_m: Array
     missed_percent: Array
+    # The Places of `/vru/road`, and the `/vru/scene` message. Older recordings have neither.
+    road: Array | None = None
+    street: Any = None
 
 
 def draw_overlay(frame: CameraFrame, objects: Any) -> Array:
@@ -79,6 +84,8 @@ def draw_from_above(
     view, points_m = CarView(objects), ground.points_m
     px_per_m = height_px / (ABOVE_AHEAD_M + ABOVE_BEHIND_M)
     picture = _draw_coverage(ground.missed_percent, px_per_m, width_px, height_px)
+    if ground.road is not None:
+        _draw_road(picture, ground.road, px_per_m)
 
     def to_px(places_m: Array) -> Array:
         origin_px = width_px / 2, ABOVE_AHEAD_M * px_per_m
@@ -115,6 +122,11 @@ def draw_from_above(
         x_px, y_px = to_px(corners_m).max(axis=0)
         if 0 <= x_px < width_px and 0 <= y_px < height_px:
             _write(picture, str(user.id), x_px + 5, y_px + 5, colour)
+    if ground.street is not None:
+        text, colour = style.safe_speed_notice(objects, ground.street)
+        if np.isfinite(limit_m := view.in_base_m(ground.street.limit_position)).all():
+            cv2.circle(picture, to_px(limit_m).tolist(), 10, colour[::-1], 2, cv2.LINE_AA)
+        _write(picture, text, 4, height_px - 10, colour)
     return picture
 
 
@@ -141,19 +153,32 @@ def draw_sheet(
 
 def _draw_coverage(missed_percent: Array, px_per_m: float, width_px: int, height_px: int) -> Array:
     """The ground is lit where a child would be seen."""
-    step = 1 / (px_per_m * coverage.CELL_M)
-    middle = coverage.SIDE / 2 - 0.5
-    cell_from_px = np.array(
-        [
-            [0, -step, middle + ABOVE_AHEAD_M / coverage.CELL_M],
-            [-step, 0, middle + step * width_px / 2],
-        ]
-    )
+    cell_from_px = _cell_from_px(np.full(2, -coverage.REACH_M), coverage.CELL_M, px_per_m, width_px)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     missed = cv2.warpAffine(
         missed_percent, cell_from_px, (width_px, height_px), flags=flags, borderValue=100
     )
     return np.linspace(COVERED, BACKGROUND, 101).astype(np.uint8).take(missed, axis=0)
+
+
+def _draw_road(picture: Array, road: Array, px_per_m: float) -> None:
+    """The pavement is tinted and the road outlined, so that the coverage shows through both."""
+    size_px = picture.shape[1::-1]
+    cell_from_px = _cell_from_px(road_grid.CORNER_M, road_grid.CELL_M, px_per_m, size_px[0])
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    places = cv2.warpAffine(road, cell_from_px, size_px, flags=flags)
+    is_pavement = places == int(Place.PAVEMENT)
+    picture[is_pavement] = picture[is_pavement] // 2 + np.array(PAVEMENT, np.uint8) // 2
+    is_road = (places == int(Place.ROAD)).view(np.uint8)
+    outlines, _ = cv2.findContours(is_road, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(picture, outlines, -1, ROAD_EDGE)
+
+
+def _cell_from_px(corner_m: Array, cell_m: float, px_per_m: float, width_px: int) -> Array:
+    """From the view from above to a grid in the base frame."""
+    step = 1 / (px_per_m * cell_m)
+    first = ([ABOVE_AHEAD_M, width_px / 2 / px_per_m] - corner_m) / cell_m - 0.5
+    return np.column_stack([[[0, -step], [-step, 0]], first])
 
 
 def _as_bgr(pixels: Array) -> Array:

@@ -1,10 +1,10 @@
-"""The colours and words that every view shares. Views read `/vru/objects` messages."""
+"""The colours and words that every view shares. Views read the published messages."""
 
 from math import hypot, isfinite
 from typing import Any
 
 from vru_perception.base.classes import RoadUserClass
-from vru_perception.intent.scene import HeadDirection, State
+from vru_perception.intent.scene import HeadDirection, Place, SpeedLimit, State
 from vru_perception.sensors.sets import SensorStatus
 
 Rgb = tuple[int, int, int]
@@ -74,6 +74,22 @@ def figures_of(user: Any) -> str:
 def conflict_of(user: Any) -> str:
     due = isfinite(user.time_to_conflict_s)
     return f"conflict in {user.time_to_conflict_s:.1f} s" if due else "in the corridor"
+
+
+def place_of(place: Any) -> str:
+    """For an entry of `/vru/scene`. Empty if nothing is known."""
+    words = [word_for(Place(place.place))] * (place.place != Place.UNKNOWN)
+    words += [f"kerb {place.kerb_distance_m:.1f} m"] * isfinite(place.kerb_distance_m)
+    return ", ".join(words)
+
+
+def safe_speed_notice(objects: Any, street: Any) -> tuple[str, Rgb]:
+    """Amber while the car is faster, and while it may not move at all."""
+    cause = word_for(SpeedLimit(street.limit))
+    cause += f" {street.limit_id}" * (street.limit == SpeedLimit.PERSON)
+    is_exceeded = abs(objects.ego_speed_mps) > street.safe_speed_mps or not street.safe_speed_mps
+    text = f"safe speed {3.6 * street.safe_speed_mps:.0f} km/h: {cause}"
+    return text, CAUTION if is_exceeded else PLAIN
 
 
 def notices(objects: Any) -> list[tuple[str, Rgb]]:

@@ -7,9 +7,10 @@ import cv2
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.errors import UserError
-from vru_perception.messages.coverage import (
-    missed_percent,
-)
+from vru_perception.intent.scene import Scene
+from vru_perception.messages.coverage import missed_percent
+from vru_perception.messages.street import SCENE_TYPE, street_fields
+from vru_perception.messages.typestore import build
 from vru_perception.sensors.sets import SensorSet, SensorStatus
 from vru_perception.settings import Settings
 from vru_perception.viz import pictures
@@ -68,7 +69,7 @@ class DriveVideo(Video):
         cameras = [name for name, sensor in settings.sensors_by_rank.items() if sensor.is_camera]
         self._overlays: dict[str, Array | None] = dict.fromkeys(cameras)
 
-    def add_set(self, objects: Any, sensor_set: SensorSet, time_s: float) -> None:
+    def add_set(self, objects: Any, scene: Scene, sensor_set: SensorSet, time_s: float) -> None:
         if not self.wants(time_s):
             return
         preview = make_preview(sensor_set)
@@ -82,5 +83,8 @@ class DriveVideo(Video):
             pictures.draw_missing_camera(name, objects) if overlay is None else overlay
             for name, overlay in self._overlays.items()
         ]
-        ground = pictures.Ground(preview.points_m, missed_percent(sensor_set.context))
+        street = build(SCENE_TYPE, street_fields(scene))
+        ground = pictures.Ground(
+            preview.points_m, missed_percent(scene.context), scene.road, street
+        )
         self.add(pictures.draw_sheet(overlays, objects, ground, self._vehicle), time_s)

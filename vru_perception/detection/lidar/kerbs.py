@@ -5,7 +5,6 @@ the ground steps up by a kerb's height, and the pavement is the raised ground af
 ground that ends in no kerb may be a square, so only the car's own lane across it is called road.
 """
 
-import cv2
 import numpy as np
 
 from vru_perception.base import road_grid

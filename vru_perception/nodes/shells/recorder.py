@@ -41,7 +41,7 @@ class RecorderNode(GraphNode):
             street.ROAD_TOPIC: street.ROAD_TYPE,
             topics.CLOUD: CLOUD,
             "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
-            **dict.fromkeys(topics.MARKERS.values(), MARKERS_TYPE),
+            **dict.fromkeys([*topics.MARKERS.values(), topics.STREET_MARKERS], MARKERS_TYPE),
         }
         for name, sensor in self.settings.sensors.items():
             if sensor.is_camera:

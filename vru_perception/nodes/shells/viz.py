@@ -13,6 +13,7 @@ from vru_perception.messages.fields import header_fields, read_time
 from vru_perception.messages.images import image_fields, jpeg_fields
 from vru_perception.messages.inputs import CLOUD, COMPRESSED_IMAGE, IMAGE
 from vru_perception.messages.outputs import OBJECTS_TOPIC, OBJECTS_TYPE
+from vru_perception.messages.street import SCENE_TOPIC, SCENE_TYPE
 from vru_perception.nodes.runtime.base import Outlet
 from vru_perception.nodes.runtime.ros_messages import build
 from vru_perception.nodes.runtime.stage_node import SHORT_QUEUE, StageNode
@@ -21,6 +22,7 @@ from vru_perception.viz import pictures
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_cdr
 from vru_perception.viz.markers import markers_of
+from vru_perception.viz.street_markers import street_markers
 
 
 class VizNode(StageNode):
@@ -30,6 +32,7 @@ class VizNode(StageNode):
             group: Outlet(self, topic, MARKERS_TYPE, SHORT_QUEUE)
             for group, topic in topics.MARKERS.items()
         }
+        self._street_markers = Outlet(self, topics.STREET_MARKERS, MARKERS_TYPE, SHORT_QUEUE)
         self._cloud = Outlet(self, topics.CLOUD, CLOUD, SHORT_QUEUE)
         self._overlays = {
             name: (
@@ -42,13 +45,16 @@ class VizNode(StageNode):
         # A set's preview and its objects come by different routes, in either order.
         self._previews: deque[SensorSet] = deque(maxlen=2 * SHORT_QUEUE)
         self._undrawn: Any = None
+        self._objects: Any = None
+        self._street: Any = None
         self.listen(topics.PREVIEW, SensorSet, self._receive_preview, SHORT_QUEUE)
-        self.create_subscription(
-            get_message(OBJECTS_TYPE),
-            self.own(OBJECTS_TOPIC),
-            self.guarded(self._receive),
-            SHORT_QUEUE,
-        )
+        for topic, type_name, receive in (
+            (OBJECTS_TOPIC, OBJECTS_TYPE, self._receive),
+            (SCENE_TOPIC, SCENE_TYPE, self._receive_street),
+        ):
+            self.create_subscription(
+                get_message(type_name), self.own(topic), self.guarded(receive), SHORT_QUEUE
+            )
 
     def _receive(self, objects: Any) -> None:
         if wanted := [group for group, outlet in self._markers.items() if outlet.is_wanted]:
@@ -57,8 +63,24 @@ class VizNode(StageNode):
                 markers = markers_of(group, view, self.settings.vehicle)
                 # The stamp zero asks RViz for the newest transform, so that it never waits for tf.
                 self._markers[group].publisher.publish(marker_array_cdr(markers, 0, frame_id))
-        self._undrawn = objects
+        self._undrawn = self._objects = objects
+        self._draw_street()
         self._draw_sensors()
+
+    def _receive_street(self, street: Any) -> None:
+        self._street = street
+        self._draw_street()
+
+    def _draw_street(self) -> None:
+        """Once both messages of a set have come, in either order."""
+        objects, street = self._objects, self._street
+        if objects is None or street is None or objects.header != street.header:
+            return
+        self._objects = self._street = None
+        if self._street_markers.is_wanted:
+            markers = street_markers(CarView(objects), street, self.settings.vehicle)
+            cdr = marker_array_cdr(markers, 0, self.settings.ego.base_frame)
+            self._street_markers.publisher.publish(cdr)
 
     def _receive_preview(self, preview: SensorSet) -> None:
         self._previews.append(preview)

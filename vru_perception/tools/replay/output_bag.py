@@ -5,13 +5,14 @@ from vru_perception.messages import outputs, street, topics
 from vru_perception.messages.coverage import COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields
 from vru_perception.messages.fields import Fields, transform_fields
 from vru_perception.messages.inputs import TF
-from vru_perception.messages.typestore import serialize, typestore
+from vru_perception.messages.typestore import build, serialize, typestore
 from vru_perception.pipeline import Result
 from vru_perception.sensors.transforms import TransformBuffer
 from vru_perception.settings import Settings
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.marker_messages import MARKERS_TYPE, marker_array_cdr
 from vru_perception.viz.markers import markers_of
+from vru_perception.viz.street_markers import street_markers
 
 
 class OutputBag:
@@ -35,12 +36,15 @@ class OutputBag:
             write(outputs.DETECTIONS_3D_TOPIC, outputs.DETECTIONS_3D_TYPE, fields)
         cdr = bytes(typestore().serialize_cdr(view.objects, outputs.OBJECTS_TYPE))
         self._writer.write(outputs.OBJECTS_TOPIC, outputs.OBJECTS_TYPE, stamp_ns, cdr)
-        write(street.SCENE_TOPIC, street.SCENE_TYPE, street.street_fields(result.scene))
+        fields = street.street_fields(result.scene)
+        write(street.SCENE_TOPIC, street.SCENE_TYPE, fields)
         ground = self._base_frame, self._vehicle.base_height_m
         write(COVERAGE_TOPIC, COVERAGE_TYPE, coverage_fields(result.scene.context, *ground))
         write(street.ROAD_TOPIC, street.ROAD_TYPE, street.road_fields(result.scene, *ground))
-        for group, topic in topics.MARKERS.items():
-            markers = markers_of(group, view, self._vehicle)
+        drawn = {t: markers_of(group, view, self._vehicle) for group, t in topics.MARKERS.items()}
+        message = build(street.SCENE_TYPE, fields)
+        drawn[topics.STREET_MARKERS] = street_markers(view, message, self._vehicle)
+        for topic, markers in drawn.items():
             cdr = marker_array_cdr(markers, stamp_ns, self._base_frame)
             self._writer.write(topic, MARKERS_TYPE, stamp_ns, cdr)
 

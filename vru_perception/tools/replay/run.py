@@ -115,7 +115,7 @@ def _run(
             report.add(view, sensor_set, clock.take_ms(), read_count / total_count)
             report.alignment_faults = pipeline.fusion.alignment.faults() or report.alignment_faults
             if video:
-                film.add_set(view.objects, sensor_set, report.time_s)
+                film.add_set(view.objects, result.scene, sensor_set, report.time_s)
 
 
 def why_unusable(report: Report) -> str:
