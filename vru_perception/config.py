@@ -25,7 +25,12 @@ SENSOR_ARGUMENTS = {
 }
 TOPIC_ARGUMENTS = [*SENSOR_ARGUMENTS, "odom"]
 # Relative to the config file.
-FILE_SETTINGS = ("detection.model", "detection.pose_model", "intent.crosswalks_file")
+FILE_SETTINGS = (
+    "detection.model",
+    "detection.pose_model",
+    "intent.crosswalks_file",
+    "intent.motion_map_file",
+)
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -78,8 +83,9 @@ def require_files(settings: Settings) -> None:
     require_model(settings.detection.model)
     if settings.detection.pose_model:
         require_model(settings.detection.pose_model)
-    if (file := settings.intent.crosswalks_file) and not Path(file).is_file():
-        raise UserError(f"There is no file {file}; correct intent.crosswalks_file.")
+    for name in ("crosswalks_file", "motion_map_file"):
+        if (file := getattr(settings.intent, name)) and not Path(file).is_file():
+            raise UserError(f"There is no file {file}; correct intent.{name}.")
 
 
 def to_parameters(settings: Settings, only_given: bool = False) -> dict[str, Any]:
@@ -208,6 +214,7 @@ _NAMES_WITHOUT_VALUE = {
     "plan_topic",
     "twist_topic",
     "crosswalks_file",
+    "motion_map_file",
     *Settings.model_fields,
     *(name for name, field in SensorSettings.model_fields.items() if field.default is None),
 }

@@ -176,6 +176,7 @@ class IntentSettings(_Section):
     # A brisk walk. A child who runs makes twice this.
     step_out_mps: Number = Field(default=1.5, ge=0, le=10)
     crosswalks_file: str | None = None
+    motion_map_file: str | None = None
     valid_for_s: Number = Field(default=0.5, gt=0, le=5)
 
 
