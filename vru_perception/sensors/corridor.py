@@ -64,6 +64,10 @@ class Corridor:
         for corners in self._cells(corners_m):
             cv2.fillConvexPoly(self._mask, corners, 1)
 
+    @property
+    def is_reversing(self) -> bool:
+        return bool(self._direction < 0)
+
     def may_reach(self, points_m: Array, reach_m: Array) -> Array:
         """False for points (..., 2) that are surely outside, even if moved so far on each axis."""
         is_near = np.abs(points_m - self._middle_m) < self._half_size_m + reach_m
