@@ -9,16 +9,18 @@ import pytest
 
 from vru_perception.bags.reader import BagReader
 from vru_perception.bags.topics import settings_for_bag
+from vru_perception.base.braking import Braking
 from vru_perception.base.clock import to_ns
 from vru_perception.base.geometry import invert, transform, yaw_of
 from vru_perception.cli.evaluations.scenarios import SENSOR_SETS, describe
 from vru_perception.cli.main import main
 from vru_perception.intent.scene import SafeSpeed, State
 from vru_perception.lab.evaluation.drive import scenes_of
-from vru_perception.lab.evaluation.scenario_rigs import Rigs
+from vru_perception.lab.evaluation.scenario_rigs import Rigs, rig_settings
 from vru_perception.lab.evaluation.scenario_scores import Referee, Truth, summarise
 from vru_perception.lab.simulation.encounter import LEAD_S, TIMES_S
 from vru_perception.lab.simulation.faults import Faults
+from vru_perception.lab.simulation.obeying import ObeyingDrive
 from vru_perception.lab.simulation.scenario import (
     HARD,
     LIGHTS,
@@ -32,7 +34,7 @@ from vru_perception.lab.simulation.scenario import (
 from vru_perception.lab.simulation.staging import encounter_of, stage
 from vru_perception.lab.simulation.world import START_NS, frame_stamps_ns
 from vru_perception.sensors.sets import EgoState
-from vru_perception.settings import DetectionSettings, Settings
+from vru_perception.settings import DetectionSettings, Settings, VehicleSettings
 
 SUITE = [load_scenario(name) for name in SHIPPED if name not in HARD]
 # The scored seed is 0.
@@ -226,6 +228,36 @@ def test_a_users_scenario_is_warned_in_time_and_its_twin_is_not(tmp_path, capsys
     summary = figures["by_scenario"]["walker"]["no_cameras"]
     assert summary["first_detection_s"] >= summary["lead_s"] > 0.73
     assert "Warned in time: 1 of 1" in describe(figures)
+    assert (figures["collisions_at_safe_speed"], figures["runs_at_safe_speed"]) == (0, 1)
+    assert figures["runs"][0]["obeying"]["approach_kmh"] > 15
+    assert figures["free_speed_kmh"] > 40
+
+
+def obeyed(name, limit_mps):
+    drive = ObeyingDrive(encounter(name, 50), Braking(0.3, 8.0))
+    drive.tell(0.0, limit_mps)
+    time_s = 0.0
+    while not drive.is_over:
+        drive.advance_to(time_s := time_s + 0.1)
+    return drive
+
+
+@pytest.mark.parametrize("name", ["child_behind_cars", "turn_across_adult", "reversing_at_child"])
+def test_a_car_that_only_drives_slowly_still_hits_the_person(name):
+    assert obeyed(name, 4.0).impact_mps == pytest.approx(4.0)
+
+
+def test_a_car_that_is_told_to_stop_needs_its_stopping_distance():
+    drive = obeyed("adult_ahead", 0.0)
+    way_m = drive.car_at(9).pose[0, 3] - drive.car_at(0).pose[0, 3]
+    assert way_m == pytest.approx(Braking(0.3, 8.0).stopping_distance_m(50 / 3.6), abs=0.15)
+    assert np.isnan(drive.impact_mps)
+
+
+def test_the_simulated_car_keeps_its_size_and_takes_the_configured_braking():
+    given = Settings(vehicle=VehicleSettings(width_m=3, braking_mps2=2))
+    vehicle = rig_settings(given, SENSOR_SETS["all"]).vehicle
+    assert (vehicle.width_m, vehicle.braking_mps2) == (1.9, 2)
 
 
 @pytest.mark.parametrize("light", ["night", "fog"])

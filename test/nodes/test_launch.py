@@ -101,6 +101,12 @@ def test_a_planner_gets_the_objects_that_replay_gives(tmp_path, bag, config, com
         for topic in set(replayed.topics) - {"/tf"}:
             assert recorded.topics[topic].type_name == replayed.topics[topic].type_name
             assert "/viz/" in topic or recorded.topics[topic] == replayed.topics[topic]
+        live_mps, replayed_mps = (
+            [each.decode().safe_speed_mps for each in source.messages(["/vru/scene"])]
+            for source in (recorded, replayed)
+        )
+        assert live_mps == pytest.approx(replayed_mps, abs=0.01)
+        assert max(live_mps) > 0
         assert "/diagnostics" in recorded.topics
         assert all(recorded.topics[topic].type_name == kind for topic, kind in rviz_views())
 

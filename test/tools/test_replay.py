@@ -70,6 +70,10 @@ def test_replay_finds_the_topics_and_writes_every_frame(replay, bag, tmp_path):
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == RESULTS
     rows = rows_of(tmp_path / "out/objects.csv")
     assert ",".join(rows[0]).startswith("stamp_ns,id,class,existence,x,y,z,vx,vy,crossing,risk")
+    assert {row["place"] for row in rows} <= {"unknown", "road"}
+    sets = rows_of(tmp_path / "out/sets.csv")
+    assert (sets[0]["safe_speed_mps"], sets[0]["speed_limit"]) == ("0.00", "not_ready")
+    assert float(sets[-1]["safe_speed_mps"]) > 1
     assert [int(row["stamp_ns"]) for row in rows] == [
         RIG.stamp(i / 10 + 0.02) for i in range(1, 15)
     ]

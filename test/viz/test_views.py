@@ -8,11 +8,15 @@ from scipy.spatial.transform import Rotation
 from synthetic_results import KINDS, SETTINGS, posed, result, road_user, sample_sensors, warned
 from synthetic_rig import START_NS, pose
 
+from vru_perception.base import road_grid
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.geometry import invert, transform
+from vru_perception.intent.scene import Place, SafeSpeed, Scene, SpeedLimit, State
+from vru_perception.messages.coverage import missed_percent
 from vru_perception.messages.fields import header_fields, time_fields, xyz_fields
+from vru_perception.messages.street import SCENE_TYPE, street_fields
 from vru_perception.messages.topics import MARKERS
-from vru_perception.messages.typestore import serialize, typestore
+from vru_perception.messages.typestore import build, serialize, typestore
 from vru_perception.viz import pictures, style
 from vru_perception.viz.camera_shapes import boxes_in, lines_in
 from vru_perception.viz.car_view import ellipse_outlines_m
@@ -24,6 +28,7 @@ from vru_perception.viz.marker_messages import (
     marker_array_cdr,
 )
 from vru_perception.viz.markers import markers_of
+from vru_perception.viz.street_markers import street_markers
 
 SENSORS = sample_sensors()
 CAMERA = SENSORS[0][0].view
@@ -159,3 +164,27 @@ def test_the_overlay_scales_to_its_picture_and_leaves_out_those_behind():
     left, top, right, bottom = (box.xyxy_px / 2).astype(int)
     inside = pictures.draw_overlay(halved, view.objects)[top + 2 : bottom - 5, left + 2 : right - 1]
     assert (inside.min(axis=2) > 150).sum() > 10
+
+
+def test_the_safe_speed_its_limit_and_the_places_are_drawn_round_the_car():
+    car = pose(50, 20, yaw=1.0)
+    user = road_user(3, transform(car, np.array([10.0, 1, 0]))[:2])
+    view, sensor_set = result(0, [user], car=car, sensors=SENSORS)
+    limit = SafeSpeed(5.0, SpeedLimit.PERSON, user.position_m[:2], 3)
+    placed = replace(user, place=Place.PAVEMENT, kerb_distance_m=0.8)
+    scene = Scene(sensor_set.context, 0, State.OK, "", road_users=[placed], safe_speed=limit)
+    street = build(SCENE_TYPE, street_fields(scene))
+    speed, disc, place = street_markers(view, street, SETTINGS.vehicle)
+    assert (speed.text, place.text) == ("safe speed 18 km/h: person 3", "pavement, kerb 0.8 m")
+    assert disc.position_m == pytest.approx((10, 1, 0))
+
+    road = np.zeros(road_grid.SHAPE, np.uint8)
+    road[np.ix_(abs(road_grid.Y_M + 6) < 1, abs(road_grid.X_M - 22) < 1)] = Place.PAVEMENT
+    plain = pictures.Ground(np.zeros((0, 3)), missed_percent(scene.context))
+    without, drawn = (
+        pictures.draw_from_above(view.objects, ground, SETTINGS.vehicle, 400, 500)
+        for ground in (plain, plain._replace(road=road))
+    )
+    assert np.argwhere((without != drawn).any(axis=2)).mean(axis=0) == pytest.approx(
+        (200, 260), abs=2
+    )

@@ -1,15 +1,17 @@
-"""`vru-perception train paths` and `train road-crossing`: the two models of the intent stage."""
+"""`vru-perception train paths`, `road-crossing` and `motion-map`: what the intent stage learns."""
 
 import argparse
+import io
 from typing import Any
 
 import numpy as np
 
-from vru_perception.base.files import claim_outputs
+from vru_perception.base.files import claim_outputs, write_whole
 from vru_perception.base.paths import user_path
 from vru_perception.cli.export_environment import require_export_environment
+from vru_perception.intent.forecast import Forecaster
 from vru_perception.lab.datasets.jaad import read_jaad
-from vru_perception.lab.training import road_crossing
+from vru_perception.lab.training import motion_map, road_crossing
 
 
 def add_commands(models: Any) -> None:
@@ -22,6 +24,11 @@ def add_commands(models: Any) -> None:
         parser.add_argument("--out", required=True, type=user_path, metavar=file)
         parser.add_argument("--force", action="store_true", help="replace an earlier file")
         parser.set_defaults(run=run)
+    parser = models.add_parser("motion-map", help="learn how people move at places that you pass")
+    parser.add_argument("results", type=user_path, nargs="+", help="folders that replay wrote")
+    parser.add_argument("--out", required=True, type=user_path, metavar="FILE.npz")
+    parser.add_argument("--force", action="store_true", help="replace an earlier file")
+    parser.set_defaults(run=_train_motion_map)
 
 
 def _train_paths(arguments: argparse.Namespace) -> None:
@@ -40,6 +47,16 @@ def _train_road_crossing(arguments: argparse.Namespace) -> None:
     with arguments.out.open("wb") as file:
         np.savez(file, **vars(model))
     print(f"Wrote {arguments.out}, from {len(windows)} windows.")
+
+
+def _train_motion_map(arguments: argparse.Namespace) -> None:
+    _check_output(arguments)
+    recordings = motion_map.read_replays(arguments.results)
+    learnt, file = motion_map.fit(recordings, Forecaster()), io.BytesIO()
+    np.savez(file, **vars(learnt))
+    write_whole(arguments.out, file.getvalue())
+    count = sum(len(recording.people) for recording in recordings)
+    print(f"Wrote {arguments.out}, from {count} tracks. Name it as intent.motion_map_file.")
 
 
 def _check_output(arguments: argparse.Namespace) -> None:

@@ -5,15 +5,19 @@ it to the speed from which it stops short of them. Ground on which a child would
 to hold one.
 """
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from vru_perception.base import polar
 from vru_perception.base.arrays import Array
+from vru_perception.intent.features import turned_covariances
+from vru_perception.intent.lost_people import Lost, LostPeople
 from vru_perception.intent.scene import SafeSpeed, SpeedLimit
 from vru_perception.intent.state import BLIND_RING_M
-from vru_perception.sensors.corridor import Corridor
-from vru_perception.sensors.sets import Coverage
+from vru_perception.sensors.corridor import CREEP_MPS, Corridor
+from vru_perception.sensors.sets import Coverage, EgoState
 from vru_perception.settings import IntentSettings, VehicleSettings
 from vru_perception.tracking.tracks import Tracks
 
@@ -21,6 +25,8 @@ from vru_perception.tracking.tracks import Tracks
 NOTICE_S = 0.2
 # From the middle of a body to its outline.
 BODY_M = 0.25
+# The car is to stand this far short of someone.
+STANDOFF_M = 1.0
 # Where no sensor can tell what is hidden, a row of parked cars is taken to stand this far away.
 UNCHECKED_GAP_M = 1.0
 # The path is followed from the bumper to the end of the coverage, in steps that grow as its cells.
@@ -29,15 +35,27 @@ _FIRST_ASKED = int(np.searchsorted(_TRAVELS_M, BLIND_RING_M))
 _ACROSS_STEP_M = 0.25
 
 
+class _People(NamedTuple):
+    ids: Array
+    states: Array
+    covariances_m2: Array
+    sizes_m: Array
+
+    @classmethod
+    def standing(cls, lost: dict[int, Lost]) -> "_People":
+        states = np.array([[*each.position_m, 0, 0] for each in lost.values()])
+        return cls(np.array([*lost]), states, np.zeros((len(lost), 2, 2)), np.zeros((len(lost), 3)))
+
+
 class SafeSpeeds:
     def __init__(self, settings: IntentSettings, vehicle: VehicleSettings) -> None:
-        self._vehicle, self._step_out_mps = vehicle, settings.step_out_mps
-        self._margin_m = settings.corridor_margin_m
+        self._vehicle, self._settings, self._lost = vehicle, settings, LostPeople(vehicle)
         self._braking = vehicle.braking._replace(delay_s=vehicle.braking_delay_s + NOTICE_S)
+        self._backing = Corridor(EgoState(speed_mps=-2 * CREEP_MPS), vehicle, settings)
         # Whatever is in a row may begin just after the row before it.
-        rooms_m = _TRAVELS_M[_FIRST_ASKED - 1 : -1] - self._margin_m
+        rooms_m = _TRAVELS_M[_FIRST_ASKED - 1 : -1] - BODY_M
         self._row_speeds_mps = self._braking.top_speeds_mps(rooms_m)
-        reaches_m = self._step_out_mps * np.array(
+        reaches_m = settings.step_out_mps * np.array(
             [*map(self._braking.lead_s, self._row_speeds_mps)]
         )
         steps = int((vehicle.width_m / 2 + BODY_M + reaches_m[-1]) / _ACROSS_STEP_M)
@@ -46,17 +64,29 @@ class SafeSpeeds:
         self._rows, self._columns = (gaps_m < reaches_m[:, None]).nonzero()
         self._gaps_m = gaps_m[self._columns]
 
-    def find(self, tracks: Tracks, corridor: Corridor) -> SafeSpeed:
+    def find(self, tracks: Tracks, corridor: Corridor) -> tuple[SafeSpeed, float]:
+        """Along the corridor, and the speed for backing."""
         if not (tracks.settled and tracks.context.coverage):
-            return SafeSpeed()
-        edges_m = corridor.leading_edge_m(_TRAVELS_M) @ [1, 1j]
-        middles_m, lefts = edges_m[:, 1], (edges_m[:, 2] - edges_m[:, 0]) / self._vehicle.width_m
-        limits = [self._for_ground(tracks, middles_m[_FIRST_ASKED:], lefts[_FIRST_ASKED:])]
-        if len(tracks.ids):
-            limits.insert(0, self._for_people(tracks, middles_m))
-        return min(limits, key=lambda limit: limit.speed_mps)
+            return SafeSpeed(), 0.0
+        may_back = not corridor.speed_mps and not corridor.is_reversing
+        corridors, ego = [corridor, self._backing][: 1 + may_back], tracks.context.ego
+        paths = [each.leading_edge_m(_TRAVELS_M) @ [1, 1j] for each in corridors]
+        people = _People(tracks.ids, tracks.states, tracks.covariances[:, :2, :2], tracks.sizes_m)
+        seen = [self._for_people(people, ego.pose, edges_m[:, 1]) for edges_m in paths]
+        lost = self._lost.update(tracks, np.any([in_path for _, in_path in seen], axis=0))
+        found = []
+        for edges_m, (for_seen, _) in zip(paths, seen, strict=True):
+            for_lost, _ = self._for_people(_People.standing(lost), ego.pose, edges_m[:, 1])
+            limits = (
+                for_seen,
+                replace(for_lost, limit=SpeedLimit.LOST_PERSON),
+                self._for_ground(tracks, edges_m[_FIRST_ASKED:]),
+            )
+            found.append(min(limits, key=lambda limit: limit.speed_mps))
+        return found[0], found[-1].speed_mps * corridors[-1].is_reversing
 
-    def _for_ground(self, tracks: Tracks, middles_m: Array, lefts: Array) -> SafeSpeed:
+    def _for_ground(self, tracks: Tracks, edges_m: Array) -> SafeSpeed:
+        middles_m, lefts = edges_m[:, 1], (edges_m[:, 2] - edges_m[:, 0]) / self._vehicle.width_m
         places_m = _pairs(middles_m[self._rows] + lefts[self._rows] * self._across_m[self._columns])
         coverage, cells = tracks.context.coverage[0], polar.cells_of(places_m)
         is_unseen, is_missed = (
@@ -79,28 +109,33 @@ class SafeSpeeds:
             tracks.context.ego.pose[:2, :2] @ places_m[cell] + tracks.context.ego.pose[:2, 3],
         )
 
-    def _for_people(self, tracks: Tracks, middles_m: Array) -> SafeSpeed:
-        pose, car = tracks.context.ego.pose, self._vehicle
-        places_m = (tracks.states[:, :2] - pose[:2, 3]) @ pose[:2, :2]
-        rows = cdist(places_m, _pairs(middles_m)).argmin(axis=1)
-        ways = np.exp(1j * np.angle(np.gradient(middles_m)))[rows]
+    def _for_people(self, people: _People, pose: Array, path_m: Array) -> tuple[SafeSpeed, Array]:
+        """Also who is in the path already."""
+        if not len(people.ids):
+            return SafeSpeed(np.inf), np.zeros(0, bool)
+        car, to_base = self._vehicle, complex(pose[0, 0], -pose[1, 0])
+        places_m = (people.states[:, :2] - pose[:2, 3]) @ [1, 1j] * to_base
+        rows = np.abs(places_m[:, None] - path_m).argmin(axis=1)
+        before = (rows - 1).clip(min=0)
         # Along the path and across it, as complex numbers.
-        offsets_m = (places_m @ [1, 1j] - middles_m[rows]) / ways
-        velocities_mps = tracks.states[:, 2:] @ pose[:2, :2] @ [1, 1j] / ways
+        to_path = np.exp(-1j * np.angle(path_m[before + 1] - path_m[before]))
+        offsets_m = (places_m - path_m[rows]) * to_path
+        velocities_mps = people.states[:, 2:] @ [1, 1j] * to_base * to_path
         # A body's length lies along the way that it moves, and its place is one deviation nearer.
-        headings = np.exp(1j * np.angle(velocities_mps))
-        longer_m = (tracks.sizes_m[:, 0] - tracks.sizes_m[:, 1]).clip(min=0) / 2
-        along_m, across_m = (
-            BODY_M + longer_m * np.abs((headings / turn).real) + _deviations_m(tracks, ways * turn)
-            for turn in (1, 1j)
+        spreads_m2 = people.covariances_m2[:, [0, 0, 1], [0, 1, 1]]
+        deviations_m = np.sqrt(
+            turned_covariances(spreads_m2, to_base * to_path)[:, ::2].clip(min=0)
         )
+        longer_m = (people.sizes_m[:, :1] - people.sizes_m[:, 1:2]).clip(min=0) / 2
+        headings = np.abs(_pairs(np.exp(1j * np.angle(velocities_mps))))
+        along_m, across_m = (BODY_M + longer_m * headings + deviations_m).T
         rooms_m = _TRAVELS_M[rows] + offsets_m.real - along_m
         gaps_m = np.abs(offsets_m.imag) - car.width_m / 2 - across_m
         speeds_mps = self._braking.top_speeds_mps(
-            rooms_m - self._margin_m, (-velocities_mps.real).clip(min=0)
+            rooms_m - STANDOFF_M, (-velocities_mps.real).clip(min=0)
         )
-        leads_s = np.array([*map(self._braking.lead_s, speeds_mps)])
-        may_step_out = gaps_m < self._step_out_mps * leads_s
+        leads_s = np.array([*map(self._braking.lead_s, speeds_mps.tolist())])
+        may_step_out = gaps_m < self._settings.step_out_mps * leads_s
         # Someone who is on their way is waited for, even if they would only meet the car's side.
         closing_mps = -np.sign(offsets_m.imag) * velocities_mps.imag
         stops_s = self._braking.delay_s + speeds_mps / car.braking_mps2
@@ -108,15 +143,10 @@ class SafeSpeeds:
         is_ahead = rooms_m + 2 * along_m > 0
         speeds_mps[~(is_ahead & (may_step_out | is_coming))] = np.inf
         row = int(speeds_mps.argmin())
-        return SafeSpeed(
-            float(speeds_mps[row]), SpeedLimit.PERSON, tracks.states[row, :2], int(tracks.ids[row])
+        limit = SafeSpeed(
+            float(speeds_mps[row]), SpeedLimit.PERSON, people.states[row, :2], int(people.ids[row])
         )
-
-
-def _deviations_m(tracks: Tracks, ways: Array) -> Array:
-    """Of each position, along a unit complex number in the base frame."""
-    axes = _pairs(ways) @ tracks.context.ego.pose[:2, :2].T
-    return np.asarray(np.sqrt(np.einsum("pi,pij,pj->p", axes, tracks.covariances[:, :2, :2], axes)))
+        return limit, is_ahead & (np.abs(offsets_m.imag) < car.width_m / 2 + BODY_M)
 
 
 def _pairs(numbers: Array) -> Array:

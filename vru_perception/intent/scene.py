@@ -45,6 +45,7 @@ class SpeedLimit(IntEnum):
     HIDDEN_GROUND = 2
     UNSEEN_GROUND = 3
     UNCHECKED_GROUND = 4
+    LOST_PERSON = 5
 
 
 @dataclass(frozen=True)
@@ -106,5 +107,6 @@ class Scene:
     corridor_m: Array = field(default_factory=lambda: np.zeros((0, 3)))
     road_users: list[RoadUser] = field(default_factory=list)
     safe_speed: SafeSpeed = field(default_factory=SafeSpeed)
+    safe_reverse_speed_mps: float = 0.0
     # A Place for each cell of base/road_grid.py.
     road: Array = field(default_factory=lambda: np.zeros(road_grid.SHAPE, np.uint8))

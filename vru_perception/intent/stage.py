@@ -22,6 +22,7 @@ from vru_perception.intent.forecast import (
     steady_forecast,
 )
 from vru_perception.intent.history import History
+from vru_perception.intent.motion_map import MotionMap
 from vru_perception.intent.places import Places, find_places
 from vru_perception.intent.posture import posture_fields
 from vru_perception.intent.road_map import RoadMap
@@ -44,6 +45,8 @@ class IntentStage:
         self._road_crossing = road_crossing.RoadCrossingModel.load()
         file = settings.crosswalks_file
         self._crosswalks = Crosswalks(user_path(file)) if file else None
+        file = settings.motion_map_file
+        self._motion_map = MotionMap.load(user_path(file)) if file else None
         self._warnings = Warnings(settings.warning_risk, vehicle.braking)
         self._judge = StateJudge(vehicle.braking, settings.horizon_s)
         self._safe_speeds = SafeSpeeds(settings, vehicle)
@@ -57,6 +60,7 @@ class IntentStage:
         ground_z_m = np.full(len(outline_m), -self._vehicle.base_height_m)
         state, reason = self._judge.judge(tracks, corridor)
         road = self._road_map.update(context)
+        safe_speed, safe_reverse_speed_mps = self._safe_speeds.find(tracks, corridor)
         return Scene(
             context=context,
             valid_until_ns=context.stamp_ns + to_ns(self._settings.valid_for_s),
@@ -64,7 +68,8 @@ class IntentStage:
             state_reason=reason,
             corridor_m=transform(context.ego.pose, np.column_stack([outline_m, ground_z_m])),
             road_users=self._road_users(tracks, corridor, find_places(road, tracks)),
-            safe_speed=self._safe_speeds.find(tracks, corridor),
+            safe_speed=safe_speed,
+            safe_reverse_speed_mps=safe_reverse_speed_mps,
             road=road,
         )
 
@@ -77,6 +82,8 @@ class IntentStage:
         warnings = self._warnings.update(
             tracks.ids, tracks.existence, conflicts, corridor.speed_mps
         )
+        # Only now, since what people usually do here must not take a warning away.
+        forecast = self._as_is_usual_here(forecast, tracks)
         classes = map(
             _class_of, tracks.cyclist_probability.tolist(), tracks.obstacle_share.tolist()
         )
@@ -115,6 +122,13 @@ class IntentStage:
             )
             for row, (kind, probability) in enumerate(classes)
         ]
+
+    def _as_is_usual_here(self, forecast: Forecast, tracks: Tracks) -> Forecast:
+        ego = tracks.context.ego
+        if not (self._motion_map and ego.known and np.isfinite(ego.map_pose).all()):
+            return forecast
+        people = tracks.states, tracks.cyclist_probability
+        return self._motion_map.corrected(forecast, *people, self._times_s, invert(ego.map_pose))
 
     def _intentions(self, tracks: Tracks) -> tuple[Forecast, Array]:
         """Each person's paths, and the probability that they mean to cross the road."""

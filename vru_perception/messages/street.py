@@ -27,6 +27,7 @@ def street_fields(scene: Scene) -> Fields:
         "header": header_fields(scene.context.stamp_ns, scene.context.frame_id),
         "valid_until": time_fields(scene.valid_until_ns),
         "safe_speed_mps": safe.speed_mps,
+        "safe_reverse_speed_mps": scene.safe_reverse_speed_mps,
         "limit": safe.limit,
         "limit_position": xyz_fields([*safe.position_m, scene.context.ego.pose[2, 3]]),
         "limit_id": safe.user_id,

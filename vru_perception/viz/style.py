@@ -86,7 +86,7 @@ def place_of(place: Any) -> str:
 def safe_speed_notice(objects: Any, street: Any) -> tuple[str, Rgb]:
     """Amber while the car is faster, and while it may not move at all."""
     cause = word_for(SpeedLimit(street.limit))
-    cause += f" {street.limit_id}" * (street.limit == SpeedLimit.PERSON)
+    cause += f" {street.limit_id}" * (street.limit_id > 0)
     is_exceeded = abs(objects.ego_speed_mps) > street.safe_speed_mps or not street.safe_speed_mps
     text = f"safe speed {3.6 * street.safe_speed_mps:.0f} km/h: {cause}"
     return text, CAUTION if is_exceeded else PLAIN

@@ -9,6 +9,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.intent.conflicts import drawn_m
 from vru_perception.intent.forecast import Forecast, Forecaster, forecast_times_s, steady_forecast
 from vru_perception.intent.motion import HISTORY_STEP_S, HISTORY_STEPS, Motion
+from vru_perception.intent.motion_map import MotionMap
 from vru_perception.lab.datasets.walks import Walks
 
 TIMES_S = forecast_times_s(2.5, HISTORY_STEP_S)[1:]
@@ -61,6 +62,22 @@ def score(forecaster: Forecaster, windows: Windows) -> dict[str, float]:
         figures[f"{prefix}in_90_region_percent"] = 100 * in_region(forecast, truth_m).mean()
     gain_percent = 100 * (1 - figures["ade_m"] / figures["kalman_ade_m"])
     return {"windows": len(motion), "under_kalman_percent": gain_percent} | figures
+
+
+def score_with_map(forecaster: Forecaster, windows: Windows, known: MotionMap) -> dict[str, float]:
+    """The windows are in the map's frame."""
+    motion, truth_m = windows.motion, windows.truth_m
+    people = motion.states, motion.cyclist_probability
+    forecast = known.corrected(forecaster.forecast(motion, TIMES_S), *people, TIMES_S, np.eye(4))
+    baseline = kalman(windows.kalman_past_m, windows.is_cyclist, TIMES_S)
+    own_m, kalman_m = (
+        path_errors_m(f.means_m[:, :1], truth_m).mean() for f in (forecast, baseline)
+    )
+    return {
+        "with_map_under_kalman_percent": 100 * (1 - own_m / kalman_m),
+        "with_map_ade_m": own_m,
+        "with_map_in_90_region_percent": 100 * in_region(forecast, truth_m).mean(),
+    }
 
 
 def ablations(forecaster: Forecaster, windows: Windows) -> dict[str, float]:

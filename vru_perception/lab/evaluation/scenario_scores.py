@@ -71,7 +71,7 @@ class Referee:
             return
         if time_s <= truth.last_warning_s["emergency"]:
             self._was_ok = scene.state == State.OK
-        if scene.safe_speed.limit not in (SpeedLimit.NOT_READY, SpeedLimit.PERSON):
+        if scene.safe_speed.limit != SpeedLimit.NOT_READY and not scene.safe_speed.user_id:
             self._free_speeds_mps.append(scene.safe_speed.speed_mps)
         person_m = np.array([np.interp(time_s, TIMES_S, axis) for axis in truth.person_m.T])
         sight_m = complex(*(person_m - scene.context.ego.pose[:2, 3]))

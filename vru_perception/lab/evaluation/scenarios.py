@@ -97,10 +97,11 @@ def score_obeying(run: Run, sensors: Sensors, settings: Settings) -> Outcome:
         if drive.is_over:
             break
         for _, result in rigs.step(stamp_ns):
-            safe = result.scene.safe_speed
+            scene, safe = result.scene, result.scene.safe_speed
+            limit_mps = scene.safe_reverse_speed_mps if run.scenario.reverses else safe.speed_mps
             # The run begins in the middle of a drive, where the graph would long have started.
             if is_under_way := is_under_way or safe.limit != SpeedLimit.NOT_READY:
-                drive.tell(time_of(result.scene.context.stamp_ns), safe.speed_mps)
+                drive.tell(time_of(scene.context.stamp_ns), limit_mps)
     return {
         "collided": drive.impact_mps > 0,
         "impact_kmh": 3.6 * drive.impact_mps,

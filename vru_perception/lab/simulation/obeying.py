@@ -73,11 +73,20 @@ class ObeyingDrive:
             speed_mps + SPEEDING_UP_MPS2 * STEP_S,
         )
         self._stood_s = (self._stood_s + STEP_S) * (speed_mps < STANDING_MPS)
-        lag_s = STEP_S
-        if moment_s < encounter.contact_s - SETS_OFF_S:
-            lag_s = min(max(encounter.contact_s - self._arrives_s() - moment_s, 0), STEP_S)
-            self.set_off_mps = speed_mps
-        return driven_m + speed_mps * STEP_S, speed_mps, moment_s + lag_s
+        moment_s = self._next_moment_s(
+            moment_s, (self._contact_m - driven_m) / max(speed_mps, 1e-3)
+        )
+        return driven_m + speed_mps * STEP_S, speed_mps, moment_s
+
+    def _next_moment_s(self, moment_s: float, steady_s: float) -> float:
+        """The person keeps pace with a car that is `steady_s` away, and then picks their time."""
+        contact_s = self._encounter.contact_s
+        if np.isnan(self.set_off_mps):
+            if self._arrives_s() > SETS_OFF_S:
+                paced_s = contact_s - max(steady_s, SETS_OFF_S)
+                return min(max(paced_s, moment_s), moment_s + STEP_S)
+            self.set_off_mps = self._steps[-1][1]
+        return moment_s + STEP_S
 
     def _arrives_s(self) -> float:
         """As someone would judge it who has watched the car slow down."""

@@ -147,6 +147,10 @@ def _settings(request: Request, bag: Path | None, record: Path | None) -> Settin
         from vru_perception.intent.crosswalks import Crosswalks
 
         Crosswalks(user_path(settings.intent.crosswalks_file))
+    if settings.intent.motion_map_file:
+        from vru_perception.intent.motion_map import MotionMap
+
+        MotionMap.load(user_path(settings.intent.motion_map_file))
     if record:
         BagWriter(record)  # Refuses a bag that exists, and writes nothing until it is entered.
     asked = request.flag("use_sim_time") or request.parent_uses_sim_time

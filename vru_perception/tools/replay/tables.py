@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from vru_perception.base.errors import UserError
+from vru_perception.base.geometry import invert, transform
 from vru_perception.intent.scene import Scene
 
 OBJECT_COLUMNS = (
     "stamp_ns,id,class,existence,x,y,z,vx,vy,crossing,risk,time_to_conflict_s,warning,seen_by,"
-    "frame_id,place,kerb_distance_m"
+    "frame_id,place,kerb_distance_m,map_x,map_y"
 )
 # An empty road and a blind car both leave no rows in objects.csv; this table tells them apart.
 SET_COLUMNS = "stamp_ns,state,objects,sensors,reason,safe_speed_mps,speed_limit"
@@ -43,7 +44,7 @@ class Table:
 
 
 def object_rows(scene: Scene) -> list[list[Any]]:
-    rows = []
+    rows, to_map = [], invert(scene.context.ego.map_pose)
     for user in scene.road_users:
         numbers = user.existence, *user.position_m, *user.velocity_mps, user.crossing, user.risk
         rows.append(
@@ -57,6 +58,7 @@ def object_rows(scene: Scene) -> list[list[Any]]:
                 as_text(scene.context.frame_id),
                 user.place.name.lower(),
                 f"{user.kerb_distance_m:.2f}",
+                *(f"{axis_m:.3f}" for axis_m in transform(to_map, user.position_m)[:2]),
             ]
         )
     return rows
