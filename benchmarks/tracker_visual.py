@@ -1,4 +1,4 @@
-"""KCF against mean shift, and the colour histograms, on a bag that has a truth.csv.
+"""KCF against mean shift and wavelets, and the colour histograms, on a bag that has a truth.csv.
 
 python benchmarks/tracker_visual.py BAG
 """
@@ -27,6 +27,8 @@ from vru_perception.settings import Settings
 GAPS = (1, 2, 4)
 LOOK_GAP = 20
 BODY_HEIGHT_M = 1.75
+# Across and down. The search reaches as far as the KCF's window.
+WAVELET_BOX_PX, WAVELET_SEARCH_PX = np.array([24, 48]), np.array([16, 6])
 
 
 def mean_shift(before, box_px, after):
@@ -52,6 +54,37 @@ def mean_shift(before, box_px, after):
         weights, window, (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1)
     )
     return box_px + np.tile(np.subtract(moved[:2], window[:2]), 2), 1.0
+
+
+def wavelets(before, box_px, after):
+    """Matches the box's Haar coefficients. They are undecimated, so a shift only moves them."""
+    centre, size = (box_px[:2] + box_px[2:]) / 2, np.maximum(box_px[2:] - box_px[:2], 2)
+
+    def bands(pixels, scale):
+        step = size * scale / WAVELET_BOX_PX
+        window_px = WAVELET_BOX_PX + 2 * WAVELET_SEARCH_PX
+        mapping = np.column_stack([np.diag(step), centre - step * (window_px - 1) / 2])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        low = cv2.warpAffine(
+            pixels, mapping, window_px.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
+        low, details = np.atleast_3d(low).mean(axis=2, dtype=np.float32), []
+        for apart in (1, 2):
+            below = np.roll(low, -apart, 0)
+            right, across = np.roll(low, -apart, 1), np.roll(below, -apart, 1)
+            details += [low + below - right - across, low + right - below - across]
+            low = (low + below + right + across) / 4
+        return np.dstack(details)
+
+    left, top = WAVELET_SEARCH_PX
+    model, matches = bands(before, 1)[top:-top, left:-left], []
+    for scale in visual_tracker.SCALES:
+        likeness = cv2.matchTemplate(bands(after, scale), model, cv2.TM_CCOEFF_NORMED)
+        _, peak, _, place = cv2.minMaxLoc(likeness)
+        matches.append((peak * (1 if scale == 1 else visual_tracker.SCALE_PENALTY), scale, place))
+    peak, scale, place = max(matches)
+    centre = centre + (place - WAVELET_SEARCH_PX) * size * scale / WAVELET_BOX_PX
+    return np.append(centre - size * scale / 2, centre + size * scale / 2), peak
 
 
 def stay(before, box_px, after):
@@ -114,7 +147,8 @@ def look_distances(frames):
 
 def main():
     cv2.setNumThreads(1)
-    trackers = {"box left in place": stay, "mean shift": mean_shift, "KCF": visual_tracker.follow}
+    trackers = {"box left in place": stay, "mean shift": mean_shift, "wavelets": wavelets}
+    trackers["KCF"] = visual_tracker.follow
     for name, frames in labelled_frames(Path(sys.argv[1])).items():
         rows = [[name, *(f"IoU after {gap}" for gap in GAPS), "IoU over 0.5", "ms"]]
         rows += [[title, *carry(frames, follow)] for title, follow in trackers.items()]

@@ -42,7 +42,7 @@ def find_places(road: Array, tracks: Tracks) -> Places:
     on_road, on_pavement = ((under == each).mean(axis=1) for each in (Place.ROAD, Place.PAVEMENT))
     places = Place.ROAD * (on_road >= SURE_SHARE) + Place.PAVEMENT * (on_pavement >= SURE_SHARE)
 
-    kerbs_m = kerb_places_m(road)
+    kerbs_m = kerb_places_m(road) if under.any() else np.zeros((0, 2))
     if not len(kerbs_m):
         return Places(places, np.full(count, np.nan), np.zeros(count))
     gaps_m = cdist(places_m, kerbs_m)
