@@ -1,6 +1,13 @@
 #!/usr/bin/env bash
 # Installs Chromium for the report's tests. Where it cannot, it says how, and those tests skip.
+# With the argument `firefox` it also installs Firefox, in which the same tests then run.
 source "$(dirname "$0")/common.sh"
+
+# Debian has no geckodriver.
+if [ "${1:-}" = firefox ] && [ ! -x .cache/firefox/bin/geckodriver ]; then
+  command -v micromamba >/dev/null || fail "Install micromamba, or put firefox and geckodriver on the PATH."
+  micromamba create --quiet --yes --prefix "$ROOT/.cache/firefox" --channel conda-forge firefox geckodriver
+fi
 
 command -v chromium >/dev/null && command -v chromedriver >/dev/null && exit
 

@@ -4,12 +4,17 @@ from math import hypot, inf, isfinite
 
 from pydantic import BaseModel
 
+from vru_perception.settings import VehicleSettings
+from vru_perception.tools.report.outages import Outage
 from vru_perception.viz import style
 from vru_perception.viz.car_view import CarView
 
 
 class Encounter(BaseModel):
-    """One road user at their riskiest moment. A number that is not known is None."""
+    """One road user at their riskiest moment. A number that is not known is None.
+
+    `distance_m` is from the base frame, and `gap_m` from the car's body; 0.1.0 lacks the latter.
+    """
 
     name: str
     time_s: float
@@ -18,6 +23,11 @@ class Encounter(BaseModel):
     distance_m: float
     car_speed_mps: float | None
     warned: bool
+    gap_m: float | None = None
+
+    @property
+    def id(self) -> str:
+        return self.name.rpartition(" ")[2]
 
     @property
     def rank(self) -> tuple[float, float]:
@@ -35,6 +45,11 @@ class Outcome(BaseModel):
     warning_count: int
     faults: list[str]
     encounters: list[Encounter]
+    outages: list[Outage] = []
+
+    @property
+    def has_blind_time(self) -> bool:
+        return self.share("blind") > 0 or any(outage.is_blind for outage in self.outages)
 
     def share(self, state: str) -> float:
         return self.set_counts.get(state, 0) / max(sum(self.set_counts.values()), 1)
@@ -48,7 +63,8 @@ class Outcome(BaseModel):
 
 
 class EncounterLog:
-    def __init__(self) -> None:
+    def __init__(self, vehicle: VehicleSettings) -> None:
+        self._vehicle = vehicle
         self._worst: dict[int, Encounter] = {}
 
     def add(self, view: CarView, time_s: float) -> None:
@@ -57,12 +73,14 @@ class EncounterLog:
                 continue
             worst, conflict_s = self._worst.get(user.id), _known(user.time_to_conflict_s)
             if worst is None or _rank(user.risk, conflict_s) < worst.rank:
+                x_m, y_m = view.feet_m[row, :2]
                 worst = self._worst[user.id] = Encounter(
                     name=style.name_of(user),
                     time_s=time_s,
                     risk=user.risk,
                     time_to_conflict_s=conflict_s,
-                    distance_m=hypot(*view.feet_m[row, :2]),
+                    distance_m=hypot(x_m, y_m),
+                    gap_m=gap_m(x_m, y_m, self._vehicle),
                     car_speed_mps=_known(view.objects.ego_speed_mps),
                     warned=worst is not None and worst.warned,
                 )
@@ -70,6 +88,12 @@ class EncounterLog:
 
     def ranked(self) -> list[Encounter]:
         return sorted(self._worst.values(), key=lambda encounter: encounter.rank)
+
+
+def gap_m(x_m: float, y_m: float, vehicle: VehicleSettings) -> float:
+    """From the car's body to a place in the base frame."""
+    along_m = max(x_m - vehicle.front_m, -vehicle.rear_overhang_m - x_m, 0)
+    return hypot(along_m, max(abs(y_m) - vehicle.width_m / 2, 0))
 
 
 def _rank(risk: float, conflict_s: float | None) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from typing import Any
 from vru_perception.base.errors import UserError
 
 _SOURCES = Path(__file__).with_name("page")
-_SCRIPTS = ["drive", "canvas", "cameras", "above", "timeline", "panels", "main"]
+_SCRIPTS = ["drive", "canvas", "cameras", "above", "timeline", "lists", "person", "panels", "main"]
 # Blanked out last of all, so that a replay that is killed leaves it standing.
 _INCOMPLETE = b'<p id="incomplete">Incomplete: the replay stopped before the end of its bag.</p>'
 
@@ -28,7 +28,7 @@ class PageFile:
         head = Template(_source("page.html")).substitute(
             title=escape(title),
             banner=_INCOMPLETE.decode(),
-            style=_source("page.css"),
+            style=_source("common.css") + _source("page.css"),
             script="\n".join(_source(f"{name}.js") for name in _SCRIPTS),
         )
         # A file's name may hold bytes that are not text.

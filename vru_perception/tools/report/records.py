@@ -1,6 +1,6 @@
 """A set as the page's scripts read it. Lists of lengths are in decimetres, to keep them short."""
 
-from math import isfinite
+from math import atan2, degrees, isfinite
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from vru_perception.base.classes import RoadUserClass
 from vru_perception.intent.scene import MotionState, State
 from vru_perception.messages.fields import Fields, read_time
 from vru_perception.sensors.sets import CameraView, Coverage, SensorStatus
-from vru_perception.settings import Settings
+from vru_perception.settings import Settings, VehicleSettings
+from vru_perception.tools.report.outcome import gap_m
 from vru_perception.viz import style
 from vru_perception.viz.camera_shapes import boxes_in, lines_in
 from vru_perception.viz.car_view import CarView
@@ -27,6 +28,7 @@ def header_record(settings: Settings) -> Fields:
         "car": [vehicle.front_m, vehicle.rear_overhang_m, vehicle.width_m],
         "ringsM": polar.RANGE_EDGES_M.round(1).tolist(),
         "validForS": settings.intent.valid_for_s,
+        "cautionRisk": style.CAUTION_RISK,
         "pathFadePower": style.PATH_FADE_POWER,
         "colours": {
             **{style.word_for(RoadUserClass(k)): _css(c) for k, c in style.CLASS_COLOURS.items()},
@@ -51,7 +53,7 @@ def timeline_record(objects: Any, time_s: float, stage_ms: list[float]) -> list[
     ]
 
 
-def scene_record(view: CarView, coverage: list[Coverage]) -> Fields:
+def scene_record(view: CarView, coverage: list[Coverage], vehicle: VehicleSettings) -> Fields:
     objects, paths = view.objects, view.paths
     offsets_m = paths.points_m[:, 2::2, :2] - view.feet_m[paths.owners, None, :2]
     path_rows = np.column_stack(
@@ -71,7 +73,7 @@ def scene_record(view: CarView, coverage: list[Coverage]) -> Fields:
         "corridorColour": _css(style.corridor_colour(objects)),
         "sensors": [{"detail": sensor.detail} for sensor in objects.sensors],
         "cover": next(map(_cover_record, coverage), None),
-        "users": [_user_record(view, row) for row in range(len(view.users))],
+        "users": [_user_record(view, row, vehicle) for row in range(len(view.users))],
         # Owner, weight in percent, four points from the feet, two ellipses with yaws in degrees.
         "paths": _whole(path_rows),
     }
@@ -95,17 +97,21 @@ def pose_record(view: CarView) -> list[float | None] | None:
     return [*map(_number, view.car_pose[:2, 3]), _number(view.car_yaw_rad, 4)]
 
 
-def warning_record(view: CarView, row: int, set_number: int) -> Fields:
-    user, distance_m = view.users[row], np.hypot(*view.feet_m[row, :2])
+def warning_record(view: CarView, row: int, set_number: int, vehicle: VehicleSettings) -> Fields:
+    user, (x_m, y_m, _) = view.users[row], view.feet_m[row]
+    away = f"{gap_m(x_m, y_m, vehicle):.1f} m away"
     return {
         "set": set_number,
+        "id": user.id,
         "name": style.name_of(user),
-        "text": f"{style.conflict_of(user)}, risk {user.risk:.0%}, {distance_m:.0f} m away",
+        "text": f"{style.conflict_of(user)}, risk {user.risk:.0%}, {away}",
     }
 
 
 def overlay_record(camera: CameraView, view: CarView) -> Fields:
+    ahead, left, _ = view.car_pose[:3, :3].T @ camera.pose[:3, 2]
     return {
+        "bearingDeg": round(degrees(atan2(left, ahead))),
         "size": [camera.model.width_px, camera.model.height_px],
         "lines": [
             [_css(line.colour), round(line.opacity, 2), line.width, line.points_px]
@@ -117,13 +123,14 @@ def overlay_record(camera: CameraView, view: CarView) -> Fields:
     }
 
 
-def _user_record(view: CarView, row: int) -> Fields:
-    user = view.users[row]
+def _user_record(view: CarView, row: int, vehicle: VehicleSettings) -> Fields:
+    user, (x_m, y_m, _) = view.users[row], view.feet_m[row].tolist()
     return {
         "id": user.id,
         "kind": style.word_for(RoadUserClass(user.classification)),
         "colour": _css(style.colour_of(user)),
-        "at": [_number(each) for each in view.feet_m[row, :2].tolist()],
+        "at": [_number(x_m), _number(y_m)],
+        "gapM": _number(gap_m(x_m, y_m, vehicle), 1),
         "ellipse": [_number(each) for each in view.ellipses[row].tolist()],
         "yaw": _number(view.yaws_rad[row], 1),
         "facing": _number(view.facing_rad[row], 1),

@@ -11,8 +11,10 @@ from vru_perception.sensors.sets import SensorSet
 from vru_perception.settings import Settings
 from vru_perception.tools.health_tally import HealthTally
 from vru_perception.tools.report import records
+from vru_perception.tools.report.outages import OutageLog
 from vru_perception.tools.report.outcome import EncounterLog, Outcome
 from vru_perception.tools.report.page_file import PageFile
+from vru_perception.tools.report.people import PeopleLog
 from vru_perception.tools.report.snapshots import Moment, Snapshots
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.playtime import Playtime
@@ -37,7 +39,9 @@ class Report:
         self._snapshots = Snapshots(self._page, settings.vehicle, frame_count)
         self._states: Counter[State] = Counter()
         self._state_starts_s: dict[State, float] = {}
-        self._encounters = EncounterLog()
+        self._encounters = EncounterLog(settings.vehicle)
+        self._people, self._vehicle = PeopleLog(settings), settings.vehicle
+        self._outages = OutageLog(settings.intent.valid_for_s)
         self._road_user_count = self._warning_count = 0
         self._warned: set[int] = set()
         self._playtime = Playtime()
@@ -71,6 +75,8 @@ class Report:
         self._states[State(objects.state)] += 1
         self._state_starts_s.setdefault(State(objects.state), self._time_s)
         self._encounters.add(view, self._time_s)
+        self._people.add(view, number)
+        self._outages.add(objects, self._time_s)
         # Ids count up from 1.
         self._road_user_count = max([self._road_user_count, *(user.id for user in view.users)])
         warned = {user.id: row for row, user in enumerate(view.users) if user.warning}
@@ -82,10 +88,12 @@ class Report:
         scene = None
         if is_due or situation != self._drawn_situation:
             self._drawn_s, self._drawn_situation = self._time_s, situation
-            scene = records.scene_record(view, sensor_set.context.coverage)
+            scene = records.scene_record(view, sensor_set.context.coverage, self._vehicle)
         self._scenes.append(scene)
         self._rows.append(records.timeline_record(objects, self._time_s, [*stage_ms.values()]))
-        self._warnings += [records.warning_record(view, row, number) for row in onsets]
+        self._warnings += [
+            records.warning_record(view, row, number, self._vehicle) for row in onsets
+        ]
         self._warning_count += len(onsets)
         self.health.add(sensor_set.context.sensors)
         moment = Moment(number, self._time_s, view, sensor_set)
@@ -103,6 +111,7 @@ class Report:
             warning_count=self._warning_count,
             faults=self.faults(),
             encounters=self._encounters.ranked(),
+            outages=self._outages.outages,
         )
 
     def faults(self) -> list[str]:
@@ -117,5 +126,12 @@ class Report:
         rows, scenes, warnings = self._rows, self._scenes, self._warnings
         self._rows, self._scenes, self._warnings = [], [], []
         if rows:
-            block = {"rows": rows, "warnings": warnings, "stages": self._stages}
-            self._page.add("sets", block | {"roadUsers": self._road_user_count}, scenes)
+            block = {
+                "rows": rows,
+                "warnings": warnings,
+                "stages": self._stages,
+                "people": self._people.take(),
+                "behindM": round(self._people.behind_m, 1),
+                "outages": self._outages.take_changes(),
+            }
+            self._page.add("sets", block, scenes)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from vru_perception.base.files import write_whole
+from vru_perception.tools.report.outages import Outage
 from vru_perception.tools.report.outcome import Outcome
+from vru_perception.tools.report.templates import render
 
 SUMMARY = "summary.html"
 # More than anyone reviews; each drive's record holds the rest.
-MAX_ENCOUNTERS = 200
+MAX_ENCOUNTERS, MAX_OUTAGES = 200, 10
 _SIGNATURE = b'<!doctype html>\n<html lang="en" data-page="vru-perception fleet">'
 
 
@@ -27,8 +27,17 @@ class Drive:
     error: str = ""
     is_from_other_run: bool = False
 
-    def link(self, time_s: float = 0.0) -> str:
-        return f"{quote(os.fsencode(self.name), safe='')}/report.html#t={time_s:.3f}"
+    def link(self, time_s: float = 0.0, user_id: str = "") -> str:
+        page = f"{quote(os.fsencode(self.name), safe='')}/report.html"
+        return f"{page}#t={time_s:.3f}" + (f"&id={quote(user_id)}" if user_id else "")
+
+    def worst_outages(self) -> list[Outage]:
+        """Blindness first and then the longest are chosen, and given in order of time."""
+        outages = self.outcome.outages if self.outcome else []
+        worst = heapq.nlargest(
+            MAX_OUTAGES, outages, key=lambda each: (each.is_blind, each.end_s - each.start_s)
+        )
+        return sorted(worst, key=lambda each: each.start_s)
 
 
 def is_summary(path: Path) -> bool:
@@ -40,21 +49,15 @@ def write_summary(path: Path, drives: Sequence[Drive]) -> None:
     finished = [(drive, drive.outcome) for drive in drives if drive.outcome]
     finished.sort(key=lambda each: (-each[1].share("blind"), -each[1].share("degraded")))
     encounters = [(drive, each) for drive, outcome in finished for each in outcome.encounters]
-    environment = Environment(
-        loader=PackageLoader("vru_perception.tools.report", "page"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    page = environment.get_template("summary.html").render(
+    page = render(
+        "summary.html",
         title=path.parent.name,
         failed=[drive for drive in drives if drive.error],
         waiting=[drive for drive in drives if not (drive.error or drive.outcome)],
-        blind=[drive for drive, outcome in finished if outcome.share("blind")],
+        blind=[drive for drive, outcome in finished if outcome.has_blind_time],
         finished=[drive for drive, _ in finished],
         drive_count=len(drives),
         encounter_count=len(encounters),
         riskiest=heapq.nsmallest(MAX_ENCOUNTERS, encounters, key=lambda each: each[1].rank),
     )
-    # A file's name may hold bytes that are not text.
-    write_whole(path, _SIGNATURE + page.encode(errors="replace"))
+    write_whole(path, _SIGNATURE + page)

@@ -3,50 +3,128 @@
 const MAX_ABOVE_LABELS = 30;
 // An older scan shows too little of where the car is now.
 const STALE_SCAN_S = 4;
+// The view opens on this much road, and on as much behind the car as the drive has people there.
+const AHEAD_M = 44, ACROSS_M = 30, BEHIND_M = [8, 34];
+const SPANS_M = [8, 300];
+// A finger hits this near, and a click may slip this far.
+const HIT_PX = 16, SLIP_PX = 4;
+const EDGE_PX = 9;
 
 class AbovePanel {
-  spanM = 52;
+  #view = null;
+  #shown = null;
+  #targets = [];
 
-  constructor(drive, redraw) {
-    this.drive = drive;
-    this.canvas = byId("above").firstElementChild;
-    this.canvas.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey) return;
+  constructor(drive, select, redraw) {
+    Object.assign(this, { drive, redraw, canvas: byId("above").firstElementChild });
+    const { canvas } = this;
+    canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
-      this.spanM = clamp(this.spanM * (event.deltaY > 0 ? 1.15 : 1 / 1.15), 12, 240);
-      redraw();
+      this.#zoom(1.15 ** Math.sign(event.deltaY), event.offsetX, event.offsetY);
     }, { passive: false });
+    let grip = null;
+    canvas.onpointerdown = ({ pointerId, offsetX, offsetY }) => {
+      canvas.setPointerCapture(pointerId);
+      grip = { x: offsetX, y: offsetY, view: this.#shown, isDrag: false };
+    };
+    canvas.onpointermove = ({ offsetX, offsetY }) => {
+      canvas.style.cursor = this.#idAt(offsetX, offsetY) === null ? "grab" : "pointer";
+      if (!grip || !(grip.isDrag ||= Math.hypot(offsetX - grip.x, offsetY - grip.y) > SLIP_PX)) return;
+      const { spanM, aheadM, leftM } = grip.view, pixelM = spanM / canvas.clientHeight;
+      this.#move({ spanM, aheadM: aheadM + (offsetY - grip.y) * pixelM, leftM: leftM + (offsetX - grip.x) * pixelM });
+    };
+    canvas.onpointerup = ({ offsetX, offsetY }) => grip && !grip.isDrag && select(this.#idAt(offsetX, offsetY));
+    canvas.onlostpointercapture = () => (grip = null);
+    byId("above-in").onclick = () => this.#zoom(1 / 1.5);
+    byId("above-out").onclick = () => this.#zoom(1.5);
+    byId("above-reset").onclick = () => this.#move(null);
   }
 
-  draw(scene, scan, state) {
+  #move(view) {
+    this.#view = view;
+    this.#shown = view ?? this.#shown;
+    byId("above-reset").disabled = !view;
+    this.redraw();
+  }
+
+  /** The ground under the given pixel stays there. */
+  #zoom(factor, x = this.canvas.clientWidth / 2, y = this.canvas.clientHeight / 2) {
+    const { clientWidth: width, clientHeight: height } = this.canvas, before = this.#shown;
+    const spanM = clamp(before.spanM * factor, ...SPANS_M), changeM = (spanM - before.spanM) / height;
+    this.#move({ spanM, aheadM: before.aheadM + (y - height / 2) * changeM, leftM: before.leftM + (x - width / 2) * changeM });
+  }
+
+  #idAt(x, y) {
+    const away = (target) => Math.hypot(target.x - x, target.y - y);
+    return this.#targets.filter((target) => away(target) < HIT_PX).sort((a, b) => away(a) - away(b))[0]?.id ?? null;
+  }
+
+  /** The height of the view, and the place at its middle. */
+  #defaultView(speed, aspect) {
+    const [aheadM, behindM] = speed < -0.3 ? [16, 36] : [AHEAD_M, clamp(this.drive.behindM + 3, ...BEHIND_M)];
+    return { spanM: Math.max(aheadM + behindM, ACROSS_M / aspect), aheadM: (aheadM - behindM) / 2, leftM: 0 };
+  }
+
+  /** `trouble` names what is out, if anything. */
+  draw(scene, scan, state, trouble, selected) {
     const [pen, width, height] = fresh(this.canvas);
-    const scale = height / this.spanM;
-    const [originX, originY] = [width / 2, height * (scene.speed < -0.3 ? 0.3 : 0.84)];
+    const { spanM, aheadM, leftM } = (this.#shown = this.#view ?? this.#defaultView(scene.speed, width / height));
+    const scale = height / spanM, users = state === "no output" ? [] : scene.users;
+    const [originX, originY] = [width / 2 + leftM * scale, height / 2 + aheadM * scale];
+    const [front, rear, across] = this.drive.car, isBlind = state === "blind" || state === "no output";
     this.pixelM = 1 / scale;
+    if (trouble && !isBlind) hatch(pen, 0, 0, width, height, 0.1, this.drive.colours.caution, this.drive.colours.caution);
     pen.save();
     pen.transform(0, -scale, -scale, 0, originX, originY);
     if (state !== "no output") this.#drawCover(pen, scene.cover);
     if (scan && scan.ageS < STALE_SCAN_S) this.#drawScan(pen, scan, scene.pose);
-    const rings = [1, 2, 3, 4, 5, 6].map((n) => n * (this.spanM > 90 ? 25 : 10));
-    for (const radius of rings) {
-      this.#ellipse(pen, 0, 0, radius, radius, 0);
+    const rings = [1, 2, 3, 4, 5, 6].map((n) => n * (spanM > 110 ? 25 : spanM > 25 ? 10 : 2));
+    for (const gap of rings) {
+      pen.beginPath();
+      pen.roundRect(-rear - gap, -across / 2 - gap, front + rear + 2 * gap, across + 2 * gap, gap);
       stroke(pen, "#ffffff", this.pixelM, 0.1);
     }
     this.#drawCar(pen, scene);
-    if (state !== "no output") {
-      for (const path of scene.paths) this.#drawPath(pen, scene.users[path[0]], path);
-      for (const user of scene.users.toReversed()) this.#drawUser(pen, user);
-    }
+    if (users.length) for (const path of scene.paths) this.#drawPath(pen, users[path[0]], path);
+    for (const user of users.toReversed()) this.#drawUser(pen, user);
     pen.restore();
     pen.fillStyle = DIM;
-    for (const radius of rings) pen.fillText(`${radius} m`, 6, originY - radius * scale);
-    if (scene.speed !== null) pen.fillText(`${(3.6 * scene.speed).toFixed(0)} km/h`, 6, height - 12);
-    const labels = (state === "no output" ? [] : scene.users).map(({ id, at, colour }) => (
-      { text: `${id}`, x: originX - at[1] * scale + 10, y: originY - at[0] * scale + 20, colour }));
-    drawLabels(pen, labels.filter(({ x }) => x > 0 && x < width).slice(0, MAX_ABOVE_LABELS), width);
-    if (state === "blind" || state === "no output") {
-      notice(pen, width, height, state.toUpperCase(), "The road is not known to be clear");
+    for (const gap of rings) {
+      for (const alongM of [front + gap, -rear - gap]) {
+        const y = originY - alongM * scale;
+        if (y > 34 && y < height - 30) pen.fillText(`${gap} m`, 6, y);
+      }
     }
+    this.#targets = users.map(({ id, at, colour }) => (
+      { id, colour, isSelected: id === selected, x: originX - at[1] * scale, y: originY - at[0] * scale }));
+    this.#drawMarks(pen, width, height);
+    if (isBlind) notice(pen, width, height, state.toUpperCase(), "The road is not known to be clear");
+    byId("trouble").textContent = isBlind ? "" : trouble;
+    byId("speed").textContent = scene.speed === null || state === "no output" ? "" : ` · car ${figure(scene.speed, "m/s")}`;
+  }
+
+  /** Ids, the selection, and an arrowhead at the edge for each person out of view. */
+  #drawMarks(pen, width, height) {
+    const labels = [];
+    for (const target of this.#targets) {
+      const [x, y] = [clamp(target.x, EDGE_PX, width - EDGE_PX), clamp(target.y, EDGE_PX, height - EDGE_PX)];
+      const isOut = x !== target.x || y !== target.y, { id, colour, isSelected } = target;
+      if (isOut) {
+        pen.save();
+        pen.translate(x, y);
+        pen.rotate(Math.atan2(target.y - y, target.x - x));
+        trace(pen, [7, 0, -3, 5, -3, -5]);
+        fill(pen, colour);
+        pen.restore();
+      }
+      if (isSelected) {
+        this.#ellipse(pen, x, y, HIT_PX, HIT_PX, 0);
+        stroke(pen, SELECTED, 2.5);
+      }
+      Object.assign(target, { x, y });
+      if (isSelected || !isOut) labels.push({ text: `${id}`, x: x + 10, y: Math.min(y + 20, height), colour, isSelected });
+    }
+    drawLabels(pen, selectedFirst(labels).slice(0, MAX_ABOVE_LABELS), width);
   }
 
   #ellipse(pen, x, y, long, short, yaw) {

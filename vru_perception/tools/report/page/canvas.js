@@ -1,10 +1,16 @@
 // Small tools for elements and canvases. Text from the drive only ever goes in as text.
 
 const DIM = "#97a1b2";
+const SELECTED = "#ffffff";
 const FONT = "12px system-ui, sans-serif";
 
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const counted = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
+const known = (value, text) => (value === null ? "–" : text(value));
+const figure = (value, unit) => known(value, () => `${value.toFixed(1)} ${unit}`);
+const percent = (share) => known(share, (value) => `${Math.round(100 * value)}%`);
+const spanText = ({ start, end }) => `${clockText(start)}–${clockText(end)}`;
 
 function element(tag, children = [], properties = {}) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -48,7 +54,7 @@ function stroke(pen, colour, width, opacity = 1) {
 /** Places labels, the first given first, each moved up until it covers none before it. */
 function drawLabels(pen, labels, width) {
   const taken = [];
-  for (const { text, x, y, colour } of labels) {
+  for (const { text, x, y, colour, isSelected } of labels) {
     const size = pen.measureText(text).width + 8;
     const left = clamp(x, 0, width - size);
     let top = Math.max(y - 17, 0);
@@ -58,32 +64,40 @@ function drawLabels(pen, labels, width) {
     taken.push({ left, right: left + size, top });
     pen.beginPath();
     pen.roundRect(left, top, size, 16, 3);
-    fill(pen, "#0f1216", 0.82);
-    pen.fillStyle = colour;
+    fill(pen, isSelected ? SELECTED : "#0f1216", isSelected ? 1 : 0.82);
+    pen.fillStyle = isSelected ? "#0f1216" : colour;
     pen.fillText(text, left + 4, top + 8.5);
   }
 }
 
+const selectedFirst = (labels) => labels.toSorted((a, b) => b.isSelected - a.isSelected);
+
 /** Red stripes, which read as "no knowledge here" also to someone who cannot tell red from green. */
-function hatch(pen, left, top, width, height, opacity) {
+function hatch(pen, left, top, width, height, opacity, ground = "#c4121f", stripe = "#ff5560") {
   pen.save();
   pen.beginPath();
   pen.rect(left, top, width, height);
-  fill(pen, "#c4121f", opacity);
+  fill(pen, ground, opacity);
   pen.clip();
   pen.beginPath();
   for (let x = left - height; x < left + width; x += 14) {
     pen.moveTo(x, top + height);
     pen.lineTo(x + height, top);
   }
-  stroke(pen, "#ff5560", 3, opacity);
+  stroke(pen, stripe, 3, opacity);
   pen.restore();
 }
 
 function notice(pen, width, height, title, text) {
   hatch(pen, 0, 0, width, height, 0.4);
-  Object.assign(pen, { fillStyle: "#fff", textAlign: "center", font: "bold 34px system-ui, sans-serif" });
+  Object.assign(pen, { fillStyle: "#fff", textAlign: "center", font: `bold ${Math.min(34, height / 4)}px system-ui, sans-serif` });
   pen.fillText(title, width / 2, height / 2 - 14, width - 20);
   pen.font = "15px system-ui, sans-serif";
   pen.fillText(text, width / 2, height / 2 + 20, width - 20);
+}
+
+/** Scrolls a box, and unlike scrollIntoView never the page, until an item of it is in sight. */
+function reveal(item, box, headPx = 0) {
+  const top = item.getBoundingClientRect().top - box.getBoundingClientRect().top + box.scrollTop;
+  box.scrollTop = clamp(box.scrollTop, top + item.offsetHeight - box.clientHeight, top - headPx);
 }

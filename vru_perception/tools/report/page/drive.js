@@ -17,7 +17,9 @@ class Drive {
   sets = [];
   warnings = [];
   stages = [];
-  roadUsers = 0;
+  outages = [];
+  people = new Map();
+  behindM = 0;
   faults = null;
   #blocks = [];
   #snapshots = new Map();
@@ -47,17 +49,68 @@ class Drive {
       set.next = this.sets[number + 1]?.time ?? set.time;
       set.until = Math.min(set.next, set.time + this.validForS);
     });
+    for (const person of this.people.values()) this.#sumUp(person);
   }
 
-  #addSets({ rows, warnings, stages, roadUsers }, packed) {
+  #addSets({ rows, warnings, stages, people, behindM, outages }, packed) {
     this.#blocks.push({ first: this.sets.length, packed });
     for (const [time, state, users, warned, statuses, ms] of rows) {
       const named = statuses.map((status) => this.statuses[status]);
       const totalMs = ms.reduce((sum, each) => sum + each, 0);
-      this.sets.push({ time, state: this.states[state], users, warned, statuses: named, ms, totalMs });
+      this.sets.push({ time, state: this.states[state], users, warned, statuses: named, ms, totalMs, risk: 0, riskiest: null });
     }
     this.warnings.push(...warnings);
-    Object.assign(this, { stages, roadUsers });
+    Object.assign(this, { stages, behindM });
+    // An outage that lasts comes again in each block, with a later end.
+    Object.assign(this.outages, outages);
+    for (const [key, { kind, nearestM, runs }] of Object.entries(people)) {
+      const id = Number(key), person = this.people.get(id) ?? { id, nearestM, runs: [] };
+      this.people.set(id, Object.assign(person, { kind, nearestM: Math.min(person.nearestM, nearestM) }));
+      for (const [first, last, percent, warned, seenBy] of runs) {
+        person.runs.push({ first, last, risk: percent / 100, warned, seenBy });
+      }
+    }
+  }
+
+  #sumUp(person) {
+    const { runs, id } = person;
+    for (const run of runs) {
+      Object.assign(run, { start: this.sets[run.first].time, end: this.sets[run.last].until });
+      for (const set of this.sets.slice(run.first, run.last + 1)) {
+        if (run.risk > set.risk) Object.assign(set, { risk: run.risk, riskiest: id });
+      }
+    }
+    Object.assign(person, {
+      name: `${person.kind} ${id}`,
+      start: runs[0].start,
+      end: runs.at(-1).end,
+      peak: runs.reduce((a, b) => (b.risk > a.risk ? b : a)),
+      warned: runs.some((run) => run.warned),
+    });
+  }
+
+  /** A span's end belongs to what follows, unless the drive ends there. */
+  covers({ start, end }, timeS) {
+    return start <= timeS && (timeS < end || end >= this.endS);
+  }
+
+  colourOf({ warned, peak, kind }) {
+    const { warning, caution, [kind]: plain = "#ebebeb" } = this.colours;
+    return warned ? warning : peak.risk >= this.cautionRisk ? caution : plain;
+  }
+
+  /** The moment up to which a warning stayed up. */
+  endOf({ id, set }) {
+    const { runs } = this.people.get(id);
+    let place = lastAtMost(runs, set, (run) => run.first);
+    while (runs[place + 1]?.warned && runs[place + 1].first === runs[place].last + 1) place++;
+    return runs[place].end;
+  }
+
+  isSilentAt(timeS) {
+    const set = this.sets[this.numberAt(timeS)];
+    // Times are whole milliseconds, which sums of floats miss by a little.
+    return set.until < set.next - 1e-6 && timeS > set.until - 1e-6;
   }
 
   numberAt(timeS) {
@@ -79,9 +132,8 @@ class Drive {
 
   /** Each stretch without a usable output: blind, or silent for longer than an output is valid. */
   blindSpans() {
-    const silent = this.sets.filter((set) => set.until < set.next)
-      .map((set) => ({ start: set.until, end: set.next, text: "no output" }));
-    return [...this.spans((set) => (set.state === "blind" ? "blind" : "")), ...silent];
+    return this.outages.filter(({ sensor, status }) => !sensor && status !== "degraded")
+      .map(({ start_s, end_s, status }) => ({ start: start_s, end: end_s, text: status }));
   }
 
   async scene(number) {

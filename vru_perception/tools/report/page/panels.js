@@ -1,58 +1,29 @@
-// The lists and tables.
+// The totals, the line on the present moment, and the tables.
 
-// A flapping sensor has thousands of outages; the timeline shows them all.
-const MAX_LISTED_OUTAGES = 500;
 const MAX_TABLED_USERS = 50;
 
-const counted = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
-const known = (value, text) => (value === null ? "–" : text(value));
-const percent = (share) => known(share, (value) => `${Math.round(100 * value)}%`);
-const lengthOf = (spans) => spans.reduce((sum, { start, end }) => sum + end - start, 0);
-
-function fillTable(id, headings, rows) {
-  byId(id).replaceChildren(
-    element("tr", headings.map((text) => element("th", text))),
-    ...rows.map(([colour, ...cells]) =>
-      element("tr", cells.map((text) => element("td", text)), { style: `--mark: ${colour}` })));
+function lengthOf(spans) {
+  const lengthS = spans.reduce((sum, { start, end }) => sum + end - start, 0);
+  return lengthS < 0.05 ? "a moment" : figure(lengthS, "s");
 }
 
-/** A list of moments, each of which jumps to its time. */
-class JumpList {
-  #current = null;
-
-  constructor(id, entries, seek, emptyText) {
-    this.entries = entries;
-    for (const entry of entries) {
-      const parts = [element("time", clockText(entry.timeS)), element("b", entry.title), element("span", entry.text)];
-      entry.button = element("button", parts, { onclick: () => seek(entry.timeS), style: `--mark: ${entry.colour}` });
-      byId(id).append(element("li", entry.button));
-    }
-    if (!entries.length) byId(id).append(element("li", emptyText, { className: "none" }));
-  }
-
-  mark(timeS) {
-    const button = this.entries[lastAtMost(this.entries, timeS, (entry) => entry.timeS)]?.button;
-    if (button === this.#current) return;
-    this.#current?.removeAttribute("aria-current");
-    button?.setAttribute("aria-current", "true");
-    this.#current = button;
-    if (!button) return;
-    const [item, list] = [button.parentElement, button.closest("ol")];
-    const top = item.offsetTop - list.offsetTop;
-    list.scrollTop = clamp(list.scrollTop, top + item.offsetHeight - list.clientHeight, top);
-  }
+/** Gives the rows that it made. */
+function fillTable(id, headings, rows) {
+  const made = rows.map(([colour, ...cells]) =>
+    element("tr", cells.map((text) => element("td", text)), { style: `--mark: ${colour}` }));
+  byId(id).replaceChildren(element("tr", headings.map((text) => element("th", text))), ...made);
+  return made;
 }
 
 class Panels {
-  constructor(drive, seek) {
+  #revealed = null;
+
+  constructor(drive, select) {
     this.drive = drive;
-    const { sets, colours } = drive;
-    const blind = drive.blindSpans();
-    this.warnings = new JumpList("warnings", drive.warnings.map(({ set, name, text }) => (
-      { timeS: sets[set].time, title: name, text, colour: colours.warning })), seek,
-    blind.length ? "None, but the car was blind at times." : "None.");
-    this.outages = new JumpList("outages", this.#outages(blind), seek, "None.");
-    this.#showTotals(blind);
+    const { sets } = drive;
+    // Rows are made anew for each set, so during play none lasts from press to release.
+    byId("users").onpointerdown = ({ target }) => target.closest("[data-id]") && select(Number(target.closest("tr").dataset.id));
+    this.#showTotals(drive.blindSpans());
     const faults = drive.faults ?? ["Not known: the replay did not get to list them."];
     byId("faults").append(...(faults.length ? faults : ["None."]).map((text) => element("li", text)));
     const withData = sets.filter((set) => set.state !== "blind");
@@ -65,60 +36,58 @@ class Panels {
     });
   }
 
-  #outages(blind) {
-    const { drive } = this;
-    const entry = (title, colour) => ({ start, end, text }) => (
-      // Just inside the span, since a silence starts at the last moment of a valid output.
-      { timeS: start + 1e-4, lengthS: end - start, title: title(text), text: `for ${(end - start).toFixed(1)} s`, colour });
-    const ofSensors = drive.sensors.flatMap(({ name }, place) =>
-      drive.spans((set) => (set.statuses[place] === "ok" ? "" : set.statuses[place]))
-        .map(entry((status) => `${name} ${status}`, drive.colours.caution)));
-    const longestFirst = (a, b) => b.lengthS - a.lengthS;
-    const ofAll = blind.map(entry((text) => text.toUpperCase(), drive.colours.blind));
-    return [...ofAll.sort(longestFirst), ...ofSensors.sort(longestFirst)]
-      .slice(0, MAX_LISTED_OUTAGES).sort((a, b) => a.timeS - b.timeS);
-  }
-
   #showTotals(blind) {
     const { drive } = this;
     const degraded = drive.spans((set) => (set.state === "degraded" ? "degraded" : ""));
     const chips = [
       [`${clockText(drive.endS)} long`],
       [counted(drive.sets.length, "set")],
-      [counted(drive.roadUsers, "road user")],
+      [counted(drive.people.size, "road user")],
       [counted(drive.warnings.length, "warning"), drive.warnings.length ? "warning" : ""],
-      degraded.length && [`Degraded for ${lengthOf(degraded).toFixed(1)} s`, "degraded"],
-      blind.length ? [`BLIND for ${lengthOf(blind).toFixed(1)} s`, "blind"] : ["Never blind"],
+      degraded.length && [`Degraded for ${lengthOf(degraded)}`, "degraded"],
+      blind.length && [`BLIND for ${lengthOf(blind)}`, "blind"],
+      byId("incomplete") ? ["The rest is not known", "blind"] : !blind.length && ["Never blind"],
     ];
     byId("totals").replaceChildren(
       ...chips.filter(Boolean).map(([text, className = ""]) => element("li", text, { className })));
   }
 
-  draw(timeS, set, scene, state, statuses) {
+  draw(set, scene, users, state, statuses, selected) {
     const { drive } = this;
-    const isSilent = state === "no output";
-    const users = isSilent ? [] : scene.users;
+    const isSilent = state === "no output", warned = users.filter((user) => user.warning);
     byId("now").className = isSilent || state === "blind" ? "blind" : "";
     byId("now").style.setProperty("--state", drive.colours[state]);
-    byId("state").textContent = state;
+    // The state speaks of the sensors, but beside a warning "OK" would be read as the road's.
+    byId("state").textContent = state === "ok" && warned.length ? "" : state;
     byId("reason").textContent = byId("reason").title = isSilent ? "The bag holds nothing here." : scene.reason;
-    byId("alert").textContent = users.filter((user) => user.warning).slice(0, 3).map((user) =>
-      `Warning: ${user.kind} ${user.id}, ${user.conflictS === null ? "in the corridor" : `conflict in ${user.conflictS.toFixed(1)} s`}`).join(" · ");
-    const cut = users.length > MAX_TABLED_USERS ? `the nearest ${MAX_TABLED_USERS} of ${users.length}, ` : "";
-    byId("stamp").textContent = `${cut}stamp_ns ${scene.stampNs}`;
-    this.warnings.mark(timeS);
-    this.outages.mark(timeS);
-    fillTable("users",
-      ["", "Distance", "Speed", "Motion", "Head", "Crossing", "Intent to cross", "Risk", "Conflict in", "Seen by"],
-      users.slice(0, MAX_TABLED_USERS).map((user) => [
-        user.colour, `${user.kind} ${user.id}`, `${Math.hypot(...user.at).toFixed(1)} m`,
-        known(user.speed, (value) => `${value.toFixed(1)} m/s`), user.motion, user.head ?? "–",
-        percent(user.crossing), percent(user.intent), percent(user.risk),
-        known(user.conflictS, (value) => `${value.toFixed(1)} s`), user.seenBy.join(", ") || "predicted only",
-      ]));
+    byId("alert").textContent = warned.slice(0, 3).map((user) =>
+      `Warning: ${user.kind} ${user.id}, ${user.conflictS === null ? "in the corridor" : `conflict in ${figure(user.conflictS, "s")}`}`)
+      .concat(warned.length > 3 ? `${warned.length - 3} more` : []).join(" · ");
+    this.#drawUsers(users, isSilent ? "" : scene.stampNs, selected);
     fillTable("sensors", ["", "Status", ""], drive.sensors.map(({ name }, place) => [
       drive.colours[statuses[place] === "ok" ? "ok" : "caution"], name, statuses[place], scene.sensors[place].detail]));
     fillTable("latency", ["", "Now", "Median", "95%", "Worst"], this.latencies.map(
       ({ read, colour, name, figures }) => [colour, name, read(set).toFixed(1), ...figures]));
+  }
+
+  #drawUsers(users, stampNs, selected) {
+    // Few rows are in sight, so those who matter most come first; the rest stay nearest first.
+    const urgency = ({ warning, risk }) => warning + (risk >= this.drive.cautionRisk ? risk : 0);
+    const shown = users.toSorted((a, b) => urgency(b) - urgency(a))
+      .filter(({ id }, place) => place < MAX_TABLED_USERS || id === selected);
+    byId("stamp").textContent = (shown.length < users.length ? `${shown.length} of ${users.length}, ` : "") + (stampNs && `stamp_ns ${stampNs}`);
+    const rows = fillTable("users",
+      ["", "From the car", "Risk", "Conflict in", "Speed", "Crossing", "Seen by"],
+      shown.map((user) => [
+        user.colour, `${user.kind} ${user.id}`, figure(user.gapM, "m"), percent(user.risk), figure(user.conflictS, "s"),
+        figure(user.speed, "m/s"), percent(user.crossing), user.seenBy.join(", ") || "predicted only",
+      ]));
+    shown.forEach(({ id }, place) => {
+      rows[place].dataset.id = id;
+      if (id !== selected) return;
+      rows[place].className = "selected";
+      if (id !== this.#revealed) reveal(rows[place], byId("users").parentElement, byId("users").rows[0].offsetHeight);
+    });
+    this.#revealed = selected;
   }
 }

@@ -1,6 +1,8 @@
-// Lanes of warnings, state, sensor health and latency. However short, a fault stays in sight.
+// Lanes of risk, warnings, state, sensor health and latency. However short, a fault stays in sight.
 
-const GUTTER_PX = 96, RIGHT_PX = 12, AXIS_PX = 22, LANE_PX = 17, CHART_PX = 40;
+const GUTTER_PX = 116, RIGHT_PX = 12, AXIS_PX = 20, LANE_PX = 16, RISK_PX = 34, CHART_PX = 20;
+// Of more sensors, those that never fail share one lane.
+const MAX_SENSOR_LANES = 3;
 const MIN_FAULT_PX = 4;
 const MIN_WINDOW_S = 2;
 const TICKS_S = [0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 14400];
@@ -11,24 +13,31 @@ class Timeline {
   #lanes = document.createElement("canvas");
   #drawnKey = "";
 
-  constructor(drive, seek, redraw) {
+  constructor(drive, seek, select, redraw) {
     Object.assign(this, { drive, redraw, startS: 0, timeS: 0 });
     this.wholeS = this.windowS = Math.max(drive.endS, 0.1);
     const { colours } = drive;
+    const sensors = drive.sensors.map(({ name }, place) => (
+      { name, spans: drive.spans((set) => set.statuses[place]), colour: () => colours.caution }));
+    const sound = sensors.filter(({ spans }) => spans.every(({ text }) => text === "ok"));
+    const shared = sensors.length > MAX_SENSOR_LANES && sound.length > 1 ? sound : [];
     this.rows = [
       { name: "warnings", spans: drive.spans((set) => (set.warned ? "warning" : "")), colour: () => colours.warning },
-      { name: "state", spans: drive.spans((set) => set.state), colour: (text) => colours[text] },
-      ...drive.sensors.map(({ name }, place) => (
-        { name, spans: drive.spans((set) => set.statuses[place]), colour: () => colours.caution })),
+      { name: "health", spans: drive.spans((set) => set.state), colour: (text) => colours[text] },
+      ...sensors.filter((lane) => !shared.includes(lane)),
+      ...shared.slice(0, 1).map((lane) => (
+        { ...lane, name: `${shared.length} ${shared.length < sensors.length ? "other " : ""}sensors` })),
     ];
     this.blind = drive.blindSpans();
     this.canvas = byId("timeline").firstElementChild;
-    this.chartTop = AXIS_PX + this.rows.length * LANE_PX;
-    byId("timeline").style.height = `${this.chartTop + LANE_PX + CHART_PX + 8}px`;
+    this.chartTop = AXIS_PX + RISK_PX + this.rows.length * LANE_PX;
+    byId("timeline").style.height = `${this.chartTop + LANE_PX + CHART_PX + 4}px`;
     const timeOf = ({ offsetX }) => this.startS + (offsetX - GUTTER_PX) / this.pxPerS;
     this.canvas.addEventListener("pointerdown", (event) => {
       this.canvas.setPointerCapture(event.pointerId);
       seek(timeOf(event));
+      const { riskiest } = drive.sets[drive.numberAt(timeOf(event))];
+      if (riskiest !== null && event.offsetY > AXIS_PX && event.offsetY < AXIS_PX + RISK_PX) select(riskiest);
     });
     this.canvas.addEventListener("pointermove", (event) => {
       if (!this.canvas.hasPointerCapture(event.pointerId)) return;
@@ -48,15 +57,15 @@ class Timeline {
     this.redraw();
   }
 
-  draw(timeS) {
+  draw(timeS, person) {
     const [pen, width, height] = fresh(this.canvas);
     if (timeS !== this.timeS && (timeS < this.startS || timeS > this.startS + this.windowS)) {
       this.startS = clamp(timeS - this.windowS / 4, 0, this.wholeS - this.windowS);
     }
     this.timeS = timeS;
     this.pxPerS = (width - GUTTER_PX - RIGHT_PX) / this.windowS;
-    const key = [width, height, devicePixelRatio, this.startS, this.windowS].join();
-    if (key !== this.#drawnKey) this.#drawLanes(...fresh(this.#lanes, width, height));
+    const key = [width, height, devicePixelRatio, this.startS, this.windowS, person?.id].join();
+    if (key !== this.#drawnKey) this.#drawLanes(...fresh(this.#lanes, width, height), person);
     this.#drawnKey = key;
     pen.drawImage(this.#lanes, 0, 0, width, height);
     if (timeS < this.startS) return;
@@ -78,7 +87,7 @@ class Timeline {
     }
   }
 
-  #drawLanes(pen, width, height) {
+  #drawLanes(pen, width, height, person) {
     const tickS = TICKS_S.find((each) => each * this.pxPerS > 70) ?? this.windowS;
     for (let n = Math.ceil(this.startS / tickS); n * tickS <= this.startS + this.windowS; n++) {
       const x = this.#x(n * tickS);
@@ -88,7 +97,7 @@ class Timeline {
       if (x < width - 44) pen.fillText(clockText(n * tickS, tickS < 1 ? 1 : 0), x + 4, 11);
     }
     this.rows.forEach(({ name, spans, colour }, row) => {
-      const top = AXIS_PX + row * LANE_PX;
+      const top = AXIS_PX + RISK_PX + row * LANE_PX;
       pen.fillStyle = DIM;
       pen.fillText(name, 10, top + 7, GUTTER_PX - 14);
       pen.fillStyle = HEALTHY;
@@ -103,6 +112,7 @@ class Timeline {
       }
     });
     this.#drawCharts(pen, width);
+    if (person) this.#drawPerson(pen, person);
     for (const [left, size, text] of this.#visible(this.blind, MIN_FAULT_PX)) {
       hatch(pen, left, AXIS_PX, size, height - AXIS_PX, 0.85);
       pen.save();
@@ -113,7 +123,20 @@ class Timeline {
     }
   }
 
-  /** Each column shows the most road users and the slowest set that fall in it. */
+  /** A band over the time for which they were tracked, and their own risk in it. */
+  #drawPerson(pen, person) {
+    for (const [left, size] of this.#visible([person], MIN_FAULT_PX)) {
+      pen.fillStyle = "#ffffff22";
+      pen.fillRect(left, AXIS_PX, size, RISK_PX - 3);
+    }
+    pen.fillStyle = SELECTED;
+    for (const run of person.runs) {
+      for (const [left, size] of this.#visible([run], 2)) pen.fillRect(left, AXIS_PX + (RISK_PX - 5) * (1 - run.risk), size, 2);
+    }
+    pen.fillText(person.name, 10, AXIS_PX + 22, GUTTER_PX - 14);
+  }
+
+  /** Each column shows the highest risk, the most road users and the slowest set that fall in it. */
   #drawCharts(pen, width) {
     const { sets } = this.drive, columns = [];
     for (let x = GUTTER_PX; x < width - RIGHT_PX; x++) {
@@ -122,13 +145,19 @@ class Timeline {
         .filter((set) => set.until >= timeS);
       if (!within.length) continue;
       const slowest = within.reduce((a, b) => (b.totalMs > a.totalMs ? b : a));
-      columns.push({ x, slowest, users: within.reduce((most, set) => Math.max(most, set.users), 0) });
+      const [users, risk, warned] = ["users", "risk", "warned"].map((key) => within.reduce((most, set) => Math.max(most, set[key]), 0));
+      columns.push({ x, slowest, users, risk, warned });
     }
     const mostUsers = Math.max(1, ...columns.map((column) => column.users));
     // One slow start must not flatten the rest.
     const totals = columns.map((column) => column.slowest.totalMs).sort((a, b) => a - b);
     const topMs = Math.ceil(1.2 * (totals[Math.floor(0.95 * totals.length)] ?? 0) / 10) * 10 || 10;
     const [usersBottom, bottom] = [this.chartTop + LANE_PX - 3, this.chartTop + LANE_PX + CHART_PX];
+    const { colours, cautionRisk } = this.drive;
+    for (const { x, risk, warned } of columns) {
+      pen.fillStyle = warned ? colours.warning : risk >= cautionRisk ? colours.caution : "#566178";
+      pen.fillRect(x, AXIS_PX + RISK_PX - 3, risk >= cautionRisk ? 2 : 1, -Math.max(1, (RISK_PX - 3) * risk));
+    }
     for (const { x, slowest, users } of columns) {
       pen.fillStyle = "#566178";
       pen.fillRect(x, usersBottom, 1, -(LANE_PX - 3) * users / mostUsers);
@@ -142,7 +171,7 @@ class Timeline {
     }
     pen.fillStyle = DIM;
     pen.fillText(`people, 0–${mostUsers}`, 10, this.chartTop + 7, GUTTER_PX - 14);
-    pen.fillText("latency,", 10, bottom - 27);
-    pen.fillText(`0–${topMs} ms`, 10, bottom - 12);
+    pen.fillText("risk, 0–100%", 10, AXIS_PX + 7, GUTTER_PX - 14);
+    pen.fillText(`latency, 0–${topMs} ms`, 10, bottom - 9, GUTTER_PX - 14);
   }
 }
