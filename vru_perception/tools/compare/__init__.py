@@ -1,0 +1,1 @@
+"""What changed between two replays of the same drives."""
