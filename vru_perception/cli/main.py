@@ -14,6 +14,7 @@ EXIT_INTERRUPTED = 130
 # Each module has add_arguments(parser) and run(arguments). Only the chosen one is imported.
 COMMANDS = {
     "replay": ("replay", "run every frame of bags through the stages, with no ROS"),
+    "compare": ("compare", "say what changed between two replays of the same drives"),
     "check": ("check", "say what sensors a bag holds and what is wrong with the rig"),
     "bench": ("bench", "time each stage on a bag, alone or beside stock tools"),
     "launch": ("launch", "run the launch file, where ROS 2 has no `ros2 launch`"),
