@@ -4,12 +4,15 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from browser import needs_browser, needs_firefox, open_browser
 from selenium.webdriver import ActionChains, Keys
 from synthetic_results import KINDS, SETTINGS, STAGE_MS, result, road_user, sample_sensors, warned
 
+from vru_perception.base import road_grid
 from vru_perception.config import from_parameters
+from vru_perception.intent.scene import Place, SafeSpeed, Scene, SpeedLimit, State
 from vru_perception.tools.report import snapshots
 from vru_perception.tools.report.report import Report
 from vru_perception.tools.report.summary import Drive, write_summary
@@ -223,6 +226,32 @@ def test_seven_cameras_and_the_figures_fit_the_window_and_a_picture_enlarges(pag
     assert page.boxes("#cameras figure")[3]["height"] > 2 * small_px
     page.press(Keys.ESCAPE)
     assert page.boxes("#cameras figure")[3]["height"] == small_px
+
+
+def test_the_safe_speed_the_pavement_and_a_persons_place_are_shown(page, tmp_path):
+    user = road_user(1, (15, -4), weights=(), place=Place.PAVEMENT, kerb_distance_m=0.8)
+    road = np.zeros(road_grid.SHAPE, np.uint8)
+    road[road_grid.Y_M < -3] = Place.PAVEMENT
+    with Report(tmp_path / "report.html", "", SETTINGS, 2) as report:
+        for time_s, safe_mps in ((0, 9.0), (0.1, 4.2)):
+            view, sensor_set = result(time_s, [user], sensors=([], []))
+            safe = SafeSpeed(safe_mps, SpeedLimit.HIDDEN_GROUND, np.array([20.0, 6.0]))
+            scene = Scene(
+                sensor_set.context, 0, State.OK, "", road_users=[user], safe_speed=safe, road=road
+            )
+            report.add(view, sensor_set, STAGE_MS, 0, scene)
+    page.open(tmp_path / "report.html", "#t=0&id=1")
+    assert (page.text("#safe-speed"), page.find(".exceeded")) == (
+        "Safe speed 9.0 m/s: hidden ground",
+        [],
+    )
+    assert page.text("#users td, #doing").count("pavement, kerb 0.8 m") == 2
+    tinted = """const canvas = document.querySelector("#above canvas"), {width, height} = canvas;
+        return [-0.2, 0.2].map((side) => canvas.getContext("2d")
+          .getImageData(width / 2 + side * height, 0.6 * height, 1, 1).data[3] > 60);"""
+    assert page.driver.execute_script(tinted) == [False, True]
+    page.press(Keys.END)
+    assert page.text("#safe-speed.exceeded").startswith("Safe speed 4.2 m/s")
 
 
 def test_a_long_drive_lists_its_riskiest_people_and_reaches_the_rest(page, tmp_path):

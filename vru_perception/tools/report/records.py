@@ -42,7 +42,9 @@ def header_record(settings: Settings) -> Fields:
     }
 
 
-def timeline_record(objects: Any, time_s: float, stage_ms: list[float]) -> list[Any]:
+def timeline_record(
+    objects: Any, time_s: float, stage_ms: list[float], safe_mps: float
+) -> list[Any]:
     return [
         round(time_s, 3),
         objects.state,
@@ -50,6 +52,8 @@ def timeline_record(objects: Any, time_s: float, stage_ms: list[float]) -> list[
         sum(user.warning for user in objects.objects),
         [sensor.status for sensor in objects.sensors],
         [round(each, 1) for each in stage_ms],
+        _number(abs(objects.ego_speed_mps), 1),
+        _number(safe_mps, 1),
     ]
 
 

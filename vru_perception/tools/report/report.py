@@ -1,11 +1,12 @@
 """Follows a replay set by set: writes the page, and keeps the counts that sum the drive up."""
 
 from collections import Counter
+from math import nan
 from pathlib import Path
 from typing import Any
 
 from vru_perception.base.errors import UserError
-from vru_perception.intent.scene import State
+from vru_perception.intent.scene import Scene, State
 from vru_perception.messages.fields import Fields
 from vru_perception.sensors.sets import SensorSet
 from vru_perception.settings import Settings
@@ -16,6 +17,7 @@ from vru_perception.tools.report.outcome import EncounterLog, Outcome
 from vru_perception.tools.report.page_file import PageFile
 from vru_perception.tools.report.people import PeopleLog
 from vru_perception.tools.report.snapshots import Moment, Snapshots
+from vru_perception.tools.report.street_records import street_record
 from vru_perception.viz.car_view import CarView
 from vru_perception.viz.playtime import Playtime
 
@@ -67,9 +69,15 @@ class Report:
             self._page.mark_complete()
 
     def add(
-        self, view: CarView, sensor_set: SensorSet, stage_ms: dict[str, float], progress: float
+        self,
+        view: CarView,
+        sensor_set: SensorSet,
+        stage_ms: dict[str, float],
+        progress: float,
+        street: Scene | None = None,
     ) -> None:
-        """`progress` is the share of the bag that has been read."""
+        """`progress` is the share of the bag that has been read. `street` gives what `view` lacks:
+        the safe speed, the road and people's places."""
         objects, number = view.objects, self.health.set_count
         self._time_s = self._playtime.advance(sensor_set.context.stamp_ns)
         self._states[State(objects.state)] += 1
@@ -89,8 +97,12 @@ class Report:
         if is_due or situation != self._drawn_situation:
             self._drawn_s, self._drawn_situation = self._time_s, situation
             scene = records.scene_record(view, sensor_set.context.coverage, self._vehicle)
+            scene["street"] = street and street_record(street)
         self._scenes.append(scene)
-        self._rows.append(records.timeline_record(objects, self._time_s, [*stage_ms.values()]))
+        safe_mps = street.safe_speed.speed_mps if street else nan
+        self._rows.append(
+            records.timeline_record(objects, self._time_s, [*stage_ms.values()], safe_mps)
+        )
         self._warnings += [
             records.warning_record(view, row, number, self._vehicle) for row in onsets
         ]

@@ -72,11 +72,13 @@ class AbovePanel {
     const scale = height / spanM, users = state === "no output" ? [] : scene.users;
     const [originX, originY] = [width / 2 + leftM * scale, height / 2 + aheadM * scale];
     const [front, rear, across] = this.drive.car, isBlind = state === "blind" || state === "no output";
+    const street = state === "no output" ? null : scene.street;
     this.pixelM = 1 / scale;
     if (trouble && !isBlind) hatch(pen, 0, 0, width, height, 0.1, this.drive.colours.caution, this.drive.colours.caution);
     pen.save();
     pen.transform(0, -scale, -scale, 0, originX, originY);
     if (state !== "no output") this.#drawCover(pen, scene.cover);
+    if (street) this.#drawStreet(pen, street);
     if (scan && scan.ageS < STALE_SCAN_S) this.#drawScan(pen, scan, scene.pose);
     const rings = [1, 2, 3, 4, 5, 6].map((n) => n * (spanM > 110 ? 25 : spanM > 25 ? 10 : 2));
     for (const gap of rings) {
@@ -85,6 +87,7 @@ class AbovePanel {
       stroke(pen, "#ffffff", this.pixelM, 0.1);
     }
     this.#drawCar(pen, scene);
+    if (street?.limitAt) this.#drawLimit(pen, street.limitAt);
     if (users.length) for (const path of scene.paths) this.#drawPath(pen, users[path[0]], path);
     for (const user of users.toReversed()) this.#drawUser(pen, user);
     pen.restore();
@@ -158,6 +161,29 @@ class AbovePanel {
       pen.arc(0, 0, edgeM(to, at), first, last);
       pen.arc(0, 0, edgeM(from, at), last, first, true);
     }
+  }
+
+  /** The pavement is tinted and the road outlined, so that the coverage shows through both. */
+  #drawStreet(pen, { road, pavement }) {
+    const shape = (outlines) => {
+      pen.beginPath();
+      for (const flat of outlines) {
+        pen.moveTo(flat[0] / 10, flat[1] / 10);
+        for (let i = 2; i < flat.length; i += 2) pen.lineTo(flat[i] / 10, flat[i + 1] / 10);
+        pen.closePath();
+      }
+    };
+    shape(pavement);
+    Object.assign(pen, { fillStyle: "#b08cf04d" }).fill("evenodd");
+    shape(road);
+    stroke(pen, DIM, this.pixelM, 0.7);
+  }
+
+  #drawLimit(pen, [x, y]) {
+    const size = 9 * this.pixelM;
+    trace(pen, [x + size, y, x, y + size, x - size, y, x, y - size]);
+    pen.closePath();
+    stroke(pen, "#e7eaf0", 1.5 * this.pixelM);
   }
 
   /** The scan may be from an earlier set, so it is moved by what the car has driven since. */

@@ -45,7 +45,7 @@ class CameraPanel {
       // A box's label is the class and the id, and then perhaps more.
       const boxes = overlay.boxes.map(([colour, text, corners]) => ({ colour, text, corners, id: Number(text.match(/\d+/)) }));
       const box = boxes.find(({ id }) => id === selected);
-      if (box) sighting = { image, size: overlay.size, corners: box.corners };
+      if (box) sighting = { name: this.name, image, size: overlay.size, corners: box.corners };
       pen.save();
       this.#drawPicture(pen, width, height, snapshot, withOverlay && boxes, selected);
       pen.restore();

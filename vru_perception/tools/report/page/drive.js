@@ -54,10 +54,10 @@ class Drive {
 
   #addSets({ rows, warnings, stages, people, behindM, outages }, packed) {
     this.#blocks.push({ first: this.sets.length, packed });
-    for (const [time, state, users, warned, statuses, ms] of rows) {
+    for (const [time, state, users, warned, statuses, ms, speed, safeSpeed] of rows) {
       const named = statuses.map((status) => this.statuses[status]);
       const totalMs = ms.reduce((sum, each) => sum + each, 0);
-      this.sets.push({ time, state: this.states[state], users, warned, statuses: named, ms, totalMs, risk: 0, riskiest: null });
+      this.sets.push({ time, state: this.states[state], users, warned, statuses: named, ms, totalMs, speed, safeSpeed, risk: 0, riskiest: null });
     }
     this.warnings.push(...warnings);
     Object.assign(this, { stages, behindM });

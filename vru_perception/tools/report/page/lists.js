@@ -86,7 +86,12 @@ class Lists {
 
   mark(timeS, selected) {
     const isCurrent = (entry) => this.drive.covers(entry, timeS);
-    this.people.mark(isCurrent, selected, (entry) => entry.id === selected);
+    // A track may be unreported for a while between its first set and its last.
+    const number = this.drive.numberAt(timeS), isHere = (entry) => {
+      const { runs } = this.drive.people.get(entry.id);
+      return isCurrent(entry) && runs[lastAtMost(runs, number, (run) => run.first)].last >= number;
+    };
+    this.people.mark(isHere, selected, (entry) => entry.id === selected);
     this.warnings.mark(isCurrent, selected, isCurrent);
     this.outages.mark(isCurrent, selected, isCurrent);
   }

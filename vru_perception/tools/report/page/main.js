@@ -175,11 +175,12 @@ class Player {
       .sort((a, b) => a.ageS - b.ageS)[0];
     const faults = drive.sensors.flatMap(({ name }, place) => (statuses[place] === "ok" ? [] : `${name} ${statuses[place]}`));
     const trouble = faults.join(", ") || (state === "ok" ? "" : state);
-    const users = isSilent ? [] : scene.users;
+    const users = isSilent ? [] : scene.users.map((user) => ({ ...user, place: scene.street?.places[user.id] }));
     // First, since the card takes its room from the view from above.
-    this.card.draw(person, users.find(({ id }) => id === person?.id), timeS);
+    const user = users.find(({ id }) => id === person?.id);
+    this.card.draw(person, user, timeS);
     const sightings = this.cameras.draw(isSilent ? [] : snapshots, statuses, this.#withOverlay, person?.id);
-    this.card.drawPortrait(sightings);
+    this.card.drawPortrait(sightings, user?.seenBy);
     this.above.draw(scene, scan, state, trouble, person?.id);
     this.lists.mark(timeS, person?.id);
     this.panels.draw(set, scene, users, state, statuses, person?.id);

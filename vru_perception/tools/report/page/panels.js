@@ -63,6 +63,9 @@ class Panels {
     byId("alert").textContent = warned.slice(0, 3).map((user) =>
       `Warning: ${user.kind} ${user.id}, ${user.conflictS === null ? "in the corridor" : `conflict in ${figure(user.conflictS, "s")}`}`)
       .concat(warned.length > 3 ? `${warned.length - 3} more` : []).join(" · ");
+    const street = isSilent ? null : scene.street;
+    byId("safe-speed").textContent = street ? `Safe speed ${figure(set.safeSpeed, "m/s")}: ${street.limit}` : "";
+    byId("safe-speed").className = set.speed > set.safeSpeed || !set.safeSpeed ? "exceeded" : "";
     this.#drawUsers(users, isSilent ? "" : scene.stampNs, selected);
     fillTable("sensors", ["", "Status", ""], drive.sensors.map(({ name }, place) => [
       drive.colours[statuses[place] === "ok" ? "ok" : "caution"], name, statuses[place], scene.sensors[place].detail]));
@@ -77,10 +80,10 @@ class Panels {
       .filter(({ id }, place) => place < MAX_TABLED_USERS || id === selected);
     byId("stamp").textContent = (shown.length < users.length ? `${shown.length} of ${users.length}, ` : "") + (stampNs && `stamp_ns ${stampNs}`);
     const rows = fillTable("users",
-      ["", "From the car", "Risk", "Conflict in", "Speed", "Crossing", "Seen by"],
+      ["", "From the car", "Risk", "Conflict in", "Speed", "Crossing", "Place", "Seen by"],
       shown.map((user) => [
         user.colour, `${user.kind} ${user.id}`, figure(user.gapM, "m"), percent(user.risk), figure(user.conflictS, "s"),
-        figure(user.speed, "m/s"), percent(user.crossing), user.seenBy.join(", ") || "predicted only",
+        figure(user.speed, "m/s"), percent(user.crossing), user.place ?? "–", user.seenBy.join(", ") || "predicted only",
       ]));
     shown.forEach(({ id }, place) => {
       rows[place].dataset.id = id;

@@ -34,7 +34,7 @@ class PersonCard {
     ] : [];
     byId("figures").replaceChildren(...figures.map(([name, text]) => element("div", [element("dt", name), element("dd", text)])));
     byId("doing").textContent = !user ? "Not tracked at this moment."
-      : [user.warning && "WARNING", user.motion !== "unknown" && user.motion, user.head, !user.seenBy.length && "predicted only"]
+      : [user.warning && "WARNING", user.place, user.motion !== "unknown" && user.motion, user.head, !user.seenBy.length && "predicted only"]
         .filter(Boolean).join(" · ");
     this.#drawHistory(timeS);
   }
@@ -80,10 +80,10 @@ class PersonCard {
     stroke(pen, SELECTED, 2);
   }
 
-  /** A close-up from the camera in which they are tallest. */
-  drawPortrait(sightings) {
+  /** A close-up from the camera in which they are tallest, of those that saw them if any did. */
+  drawPortrait(sightings, seenBy = []) {
     const tallness = ({ corners }) => corners[3] - corners[1];
-    const [best] = sightings.toSorted((a, b) => tallness(b) - tallness(a));
+    const [best] = sightings.toSorted((a, b) => seenBy.includes(b.name) - seenBy.includes(a.name) || tallness(b) - tallness(a));
     byId("portrait").hidden = !best;
     if (!best) return;
     const [pen, width, height] = fresh(byId("portrait").firstElementChild), [left, top, right, bottom] = best.corners;

@@ -1,13 +1,13 @@
 // Lanes of risk, warnings, state, sensor health and latency. However short, a fault stays in sight.
 
-const GUTTER_PX = 116, RIGHT_PX = 12, AXIS_PX = 20, LANE_PX = 16, RISK_PX = 34, CHART_PX = 20;
+const GUTTER_PX = 116, RIGHT_PX = 12, AXIS_PX = 20, LANE_PX = 16, RISK_PX = 34, SPEED_PX = 24, CHART_PX = 20;
 // Of more sensors, those that never fail share one lane.
 const MAX_SENSOR_LANES = 3;
 const MIN_FAULT_PX = 4;
 const MIN_WINDOW_S = 2;
 const TICKS_S = [0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 14400];
 const STAGE_COLOURS = ["#7d8aa3", "#6e96ff", "#3fc4c0", "#c58cf2", "#e3cf6b"];
-const HEALTHY = "#23603a";
+const HEALTHY = "#23603a", EXCESS = "#b9861f";
 
 class Timeline {
   #lanes = document.createElement("canvas");
@@ -30,7 +30,7 @@ class Timeline {
     ];
     this.blind = drive.blindSpans();
     this.canvas = byId("timeline").firstElementChild;
-    this.chartTop = AXIS_PX + RISK_PX + this.rows.length * LANE_PX;
+    this.chartTop = AXIS_PX + RISK_PX + this.rows.length * LANE_PX + SPEED_PX;
     byId("timeline").style.height = `${this.chartTop + LANE_PX + CHART_PX + 4}px`;
     const timeOf = ({ offsetX }) => this.startS + (offsetX - GUTTER_PX) / this.pxPerS;
     this.canvas.addEventListener("pointerdown", (event) => {
@@ -123,6 +123,20 @@ class Timeline {
     }
   }
 
+  /** The safe speed as an area, the car's as a line, and in amber what the car is faster by. */
+  #drawSpeeds(pen, columns) {
+    const topMps = Math.ceil(1.3 * Math.max(3, ...columns.map(({ hastiest }) => hastiest.speed)));
+    const bottom = this.chartTop - 3, y = (mps) => bottom - (SPEED_PX - 3) * Math.min(mps / topMps, 1);
+    const bar = (x, top, size, colour) => Object.assign(pen, { fillStyle: colour }).fillRect(x, top, 1, size);
+    for (const { x, hastiest: { speed, safeSpeed } } of columns) {
+      bar(x, y(safeSpeed), bottom - y(safeSpeed), "#35507a");
+      if (safeSpeed !== null && speed > safeSpeed) bar(x, y(speed), y(safeSpeed) - y(speed), EXCESS);
+      if (speed !== null) bar(x, y(speed) - 1, 1.5, "#d5dae3");
+    }
+    pen.fillStyle = DIM;
+    pen.fillText(`speed, 0–${topMps} m/s`, 10, bottom - 10, GUTTER_PX - 14);
+  }
+
   /** A band over the time for which they were tracked, and their own risk in it. */
   #drawPerson(pen, person) {
     for (const [left, size] of this.#visible([person], MIN_FAULT_PX)) {
@@ -146,8 +160,10 @@ class Timeline {
       if (!within.length) continue;
       const slowest = within.reduce((a, b) => (b.totalMs > a.totalMs ? b : a));
       const [users, risk, warned] = ["users", "risk", "warned"].map((key) => within.reduce((most, set) => Math.max(most, set[key]), 0));
-      columns.push({ x, slowest, users, risk, warned });
+      const hastiest = within.reduce((a, b) => (b.speed - b.safeSpeed > a.speed - a.safeSpeed ? b : a));
+      columns.push({ x, slowest, hastiest, users, risk, warned });
     }
+    this.#drawSpeeds(pen, columns);
     const mostUsers = Math.max(1, ...columns.map((column) => column.users));
     // One slow start must not flatten the rest.
     const totals = columns.map((column) => column.slowest.totalMs).sort((a, b) => a - b);
