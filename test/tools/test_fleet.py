@@ -144,7 +144,8 @@ def test_the_summary_ranks_encounters_links_to_them_and_shows_what_was_not_seen(
         assert [link.rpartition(" at ")[0] for link in links] == [NEAR_MISS, "dark"]
         page.click("#encounters a")
         page.wait_for(lambda: "pedestrian 1" in page.text("#alert"))
-        assert page.text("h1") == NEAR_MISS
+        assert page.text("h1, #name") == f"{NEAR_MISS} | pedestrian 1"
+        assert page.text("#safe-speed").startswith("Safe speed")
         shown_s = float(page.find("#scrubber")[0].get_attribute("value"))
         assert (shown_s, page.errors()) == (pytest.approx(encounter.time_s, abs=0.01), [])
 

@@ -112,7 +112,7 @@ def _run(
             output_bag.add(result, view)
             objects_table.add(tables.object_rows(result.scene))
             sets_table.add([tables.set_row(result.scene)])
-            report.add(view, sensor_set, clock.take_ms(), read_count / total_count)
+            report.add(view, sensor_set, clock.take_ms(), read_count / total_count, result.scene)
             report.alignment_faults = pipeline.fusion.alignment.faults() or report.alignment_faults
             if video:
                 film.add_set(view.objects, result.scene, sensor_set, report.time_s)
