@@ -86,7 +86,7 @@ def connect_inputs(settings: Settings, sync: SyncStage) -> list[Input]:
         receive = partial(_receive_picture, sync, name, VideoStream())
         inputs.append(Input(sensor.topic, types, receive, name))
         if sensor.intrinsics:
-            reader.calibration = _calibration(_as_camera_info(sensor.intrinsics), rectified=False)
+            reader.calibration = calibration_of(sensor.intrinsics)
         else:
             receive_info = partial(_receive_info, reader, sensor.is_rectified)
             inputs.append(Input(sensor.camera_info_topic, (CAMERA_INFO,), receive_info))
@@ -157,6 +157,10 @@ def _receive_plan(sync: SyncStage, message: Any, _: Now) -> None:
 def _link(message: Any) -> tuple[str, str, int]:
     header = message.header
     return read_frame(header.frame_id), read_frame(message.child_frame_id), read_time(header.stamp)
+
+
+def calibration_of(intrinsics: Intrinsics) -> Calibration:
+    return _calibration(_as_camera_info(intrinsics), rectified=False)
 
 
 def _calibration(info: Any, rectified: bool) -> Calibration:

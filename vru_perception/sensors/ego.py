@@ -49,6 +49,8 @@ class EgoMotion:
         self.stream = Stream(is_sensor=False)
         self.referee = Referee()
         self.plan: Plan | None = None
+        # For input that has no topics, where advice on them would mislead.
+        self.why_no_motion = ""
         self._settings = settings
         # Apart: two estimators that disagree a little must not be interleaved.
         self._tf = PoseSource("the pose in tf")
@@ -284,7 +286,7 @@ class EgoMotion:
         if self._twist.run.stamps_ns:
             lead_s = (self._twist.run.stamps_ns[-1] - stamp_ns) / SECOND_NS
             return f"The car's newest twist is stamped {lead_s:+.2f} s from the sensors."
-        return (
+        return self.why_no_motion or (
             f"There is no tf from {settings.odom_frame} to {settings.base_frame} and nothing "
             f"on {settings.odom_topic}; set ego.odom_frame or ego.odom_topic."
         )

@@ -123,6 +123,10 @@ class SyncStage:
         if beat_ns is not None:
             yield self._make_set(beat_ns, {}, now)
 
+    def set_of(self, stamp_ns: int, group: Group) -> SensorSet:
+        """In place of `add_frame` and `poll`, for a caller who has grouped the frames already."""
+        return self._make_set(stamp_ns, group, Now(stamp_ns, stamp_ns))
+
     def _is_ready(self, group: Group, starting: bool, now: Now) -> bool:
         if starting and not all(self.readers[n].is_calibrated(raw) for n, raw in group.items()):
             return False

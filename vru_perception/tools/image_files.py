@@ -66,7 +66,10 @@ def read_pixels(path: Path) -> Array:
 
 
 def read_image(path: Path, thermal: bool, max_side_px: int) -> ImageFile:
-    pixels = read_pixels(path)
+    return as_image_file(path, read_pixels(path), thermal, max_side_px)
+
+
+def as_image_file(path: Path, pixels: Array, thermal: bool, max_side_px: int) -> ImageFile:
     height_px, width_px = pixels.shape[:2]
     image = ScaledImage(scale_down(to_8bit(pixels, thermal), max_side_px), width_px, height_px)
     return ImageFile(path, image, blind_reason(pixels, thermal))
