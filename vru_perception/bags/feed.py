@@ -26,6 +26,7 @@ class BagFeed:
         self.inputs: dict[str, list[Input]] = defaultdict(list)
         self._bag = bag
         self._settings, self._sync = settings, sync
+        sync.ego.why_no_motion = bag.why_no_motion
         for each in connect_inputs(settings, sync):
             if each.topic in bag.topics and bag.topics[each.topic].type_name in each.type_names:
                 self.inputs[each.topic].append(each)

@@ -72,6 +72,9 @@ class BagReader:
     could not be read, and may grow as messages are read.
     """
 
+    # Set by a kind of recording that cannot hold the car's motion.
+    why_no_motion = ""
+
     def __init__(self, path: Path) -> None:
         self.path = Path(path)
         self.topics: dict[str, TopicInfo] = {}

@@ -13,13 +13,13 @@ EXIT_INTERRUPTED = 130
 
 # Each module has add_arguments(parser) and run(arguments). Only the chosen one is imported.
 COMMANDS = {
-    "replay": ("replay", "run every frame of bags through the stages, with no ROS"),
+    "replay": ("replay", "run bags or dash-cam videos through the stages, with no ROS"),
     "compare": ("compare", "say what changed between two replays of the same drives"),
     "check": ("check", "say what sensors a bag holds and what is wrong with the rig"),
     "bench": ("bench", "time each stage on a bag, alone or beside stock tools"),
     "launch": ("launch", "run the launch file, where ROS 2 has no `ros2 launch`"),
     "demo": ("demo", "put a bag or a simulated drive through the launched graph"),
-    "detect": ("detect", "find people in folders of images"),
+    "detect": ("detect", "find people in folders of images, or in a video"),
     "predict": ("predict", "forecast paths from a CSV file of tracks"),
     "eval": ("evaluate", "score a stage, or the whole, against labels"),
     "simulate": ("simulate", "generate a street drive as a bag"),

@@ -6,15 +6,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from vru_perception.bags.reader import BagReader
 from vru_perception.base.errors import EXIT_USER_ERROR, UserError
 from vru_perception.base.paths import user_path
-from vru_perception.cli.rig_arguments import (
-    add_rig_arguments,
-    given_settings,
-    given_topics,
-    rig_settings,
-)
+from vru_perception.cli.rig_arguments import add_rig_arguments, given_settings, given_topics
+from vru_perception.cli.video_arguments import add_video_arguments, video_options
+from vru_perception.tools.dashcam.opening import open_recording
 from vru_perception.tools.fleet.run import plan_jobs, replay_fleet
 from vru_perception.tools.replay.run import VIDEO, replay
 from vru_perception.tools.report.outcome import Outcome
@@ -22,13 +18,14 @@ from vru_perception.tools.report.summary import SUMMARY, Drive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bags", nargs="+", type=user_path, metavar="BAG")
+    parser.add_argument("bags", nargs="+", type=user_path, metavar="BAG", help="or a video file")
     parser.add_argument(
         "--out", required=True, type=user_path, metavar="DIR", help="several bags get a folder each"
     )
     parser.add_argument("--force", action="store_true", help="replace earlier results")
     parser.add_argument("--video", action="store_true", help=f"also write {VIDEO}")
     add_rig_arguments(parser)
+    add_video_arguments(parser)
     fleet = parser.add_argument_group("several bags")
     fleet.add_argument(
         "--update", action="store_true", help="replace only results whose bag or settings changed"
@@ -45,8 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
         return _replay_many(arguments)
     if arguments.update:
         raise UserError("--update is for several bags; --force replaces the results of one.")
-    with BagReader(arguments.bags[0]) as bag:
-        settings = rig_settings(arguments, bag)
+    options = video_options(arguments, arguments.bags)
+    given = given_settings(arguments), given_topics(arguments)
+    with open_recording(arguments.bags[0], *given, options) as (bag, settings):
         report = replay(bag, settings, arguments.out, force=arguments.force, video=arguments.video)
     _print_outcome(report.outcome(), arguments.out, arguments.video)
     return 0
@@ -61,6 +59,7 @@ def _replay_many(arguments: argparse.Namespace) -> int:
         video=arguments.video,
         force=arguments.force,
         update=arguments.update,
+        video_options=video_options(arguments, arguments.bags),
     )
     with tqdm(total=len(jobs), unit="bag", desc="replay") as bar:
 

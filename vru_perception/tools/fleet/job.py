@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from vru_perception.bags.parts import find_parts
-from vru_perception.bags.reader import BagReader
-from vru_perception.bags.topics import settings_for_bag
+from vru_perception.bags.video_file import is_video_file
 from vru_perception.base.errors import UserError
 from vru_perception.base.files import claim_outputs
 from vru_perception.base.paths import SHIPPED_MODELS
 from vru_perception.config import FILE_SETTINGS, require_files, to_parameters, with_parameters
 from vru_perception.settings import Settings
+from vru_perception.tools.dashcam.opening import NO_OPTIONS, VideoOptions, open_recording
 from vru_perception.tools.replay.run import (
     INCOMPLETE,
     OUTPUT_NAMES,
@@ -57,6 +57,7 @@ class Job:
     video: bool = False
     force: bool = False
     update: bool = False
+    video_options: VideoOptions = NO_OPTIONS
 
     def earlier_result(self) -> Drive | None:
         """None if the bag must be replayed. Refuses if that would replace results unasked."""
@@ -92,9 +93,9 @@ class Job:
                 record = Record(inputs=inputs, outcome=report.outcome(), error=why_unusable(report))
                 write_record(self.out, record)
 
-            with BagReader(self.bag) as bag:
-                settings = with_parameters(self.settings, count, "the settings")
-                settings = settings_for_bag(bag, settings, self.topics)
+            given = with_parameters(self.settings, count, "the settings")
+            with open_recording(self.bag, given, self.topics, self.video_options) as opened:
+                bag, settings = opened
                 report = replay(
                     bag, settings, self.out, force=True, video=self.video, quiet=True, on_end=keep
                 )
@@ -105,7 +106,9 @@ class Job:
         parts = find_parts(self.bag)[0]
         logs = [part.with_name(f"{part.name}-wal") for part in parts]
         stats = [file.stat() for file in parts + logs if file.exists()]
-        return {"the bag": [[s.st_size, s.st_mtime_ns] for s in stats if s.st_size], **self.method}
+        files = [[s.st_size, s.st_mtime_ns] for s in stats if s.st_size]
+        options = self.video_options.given() if is_video_file(self.bag) else {}
+        return {"the bag": files, **self.method, **options}
 
 
 def method_of(settings: Settings, topics: Mapping[str, str | None]) -> dict[str, Any]:

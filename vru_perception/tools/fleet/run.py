@@ -10,6 +10,7 @@ from vru_perception.base.errors import UserError
 from vru_perception.base.files import claim_outputs
 from vru_perception.config import FILE_SETTINGS, to_parameters, with_parameters, with_topics
 from vru_perception.settings import Settings
+from vru_perception.tools.dashcam.opening import NO_OPTIONS, VideoOptions
 from vru_perception.tools.fleet.job import LOCKS, Job, method_of, read_record
 from vru_perception.tools.replay.run import RECORD, require_folder
 from vru_perception.tools.report.summary import SUMMARY, Drive, is_summary, write_summary
@@ -26,6 +27,7 @@ def plan_jobs(
     video: bool,
     force: bool,
     update: bool,
+    video_options: VideoOptions = NO_OPTIONS,
 ) -> list[Job]:
     """Refuses at once what would fail for every bag."""
     with_topics(settings, topics)
@@ -37,7 +39,8 @@ def plan_jobs(
         if (name := _name_of(bag)) in jobs:
             raise UserError(f"Two bags are named {name}, and would share an output folder.")
         folder = out.absolute() / name
-        jobs[name] = Job(bag.absolute(), folder, settings, topics, method, video, force, update)
+        choices = video, force, update, video_options
+        jobs[name] = Job(bag.absolute(), folder, settings, topics, method, *choices)
     require_folder(out)
     if not ((out / SUMMARY).is_file() and is_summary(out / SUMMARY)):
         claim_outputs([out / SUMMARY], force=force)

@@ -1,0 +1,1 @@
+"""Video files, whose camera has no calibration."""
