@@ -26,7 +26,7 @@ from vru_perception.tracking.stage import TrackingStage
 # Each may import only those before it.
 LAYERS = (
     "base settings config sensors detection fusion tracking intent pipeline messages viz bags "
-    "nodes tools lab cli"
+    "perception __init__ nodes tools lab cli"
 )
 # What each stage hands over, in their order.
 HAND_OVERS = {
@@ -71,7 +71,7 @@ def own_imports(module):
 
 
 def test_imports_run_one_way():
-    rank = ["__init__", *LAYERS.split()].index
+    rank = LAYERS.split().index
     backwards = {
         (module, used)
         for module in imports_by_module()
