@@ -19,14 +19,20 @@ _DELIMITERS = ",;\t|"
 _CLASSES = {"pedestrian": RoadUserClass.PEDESTRIAN, "cyclist": RoadUserClass.CYCLIST}
 
 
-def read_rows(path: Path, columns: Sequence[str], parse: Callable[..., Row]) -> Iterator[Row]:
-    """`parse` is given each row's cells in the order of `columns`, and may raise ValueError."""
+def read_rows(
+    path: Path, columns: Sequence[str], parse: Callable[..., Row], optional: Sequence[str] = ()
+) -> Iterator[Row]:
+    """`parse` is given each row's cells in the order of `columns`, and may raise ValueError.
+
+    The cells of those `optional` columns that the file has come after them.
+    """
     if not path.is_file():
         raise UserError(f"There is no file {path}, with the columns {', '.join(columns)}.")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB; split it.")
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         header_number, delimiter, header = _header(file, columns, path)
+        columns = [*columns, *(name for name in optional if name in header)]
         places = [header.index(name) for name in columns]
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
         try:
