@@ -3,11 +3,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from synthetic_rig import Person, Rig, write_bag
+from synthetic_rig import Person, Rig, pose, write_bag
 
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.errors import UserError
+from vru_perception.intent.scene import State
 from vru_perception.lab.evaluation.drive import score_drive
+from vru_perception.lab.evaluation.drive_region import Region
 from vru_perception.lab.evaluation.drive_truth import Label, read_truth
 
 WALKER, RIDER = RoadUserClass.PEDESTRIAN, RoadUserClass.CYCLIST
@@ -21,11 +23,13 @@ def user(id, x, y, kind=WALKER, warning=False, vx=0.0):
     return SimpleNamespace(id=id, kind=kind, warning=warning, **place)
 
 
-def scenes(*frames):
-    ego = SimpleNamespace(pose=np.eye(4))
+def scenes(*frames, **car):
+    ego = SimpleNamespace(pose=pose(**car))
     for n, users in enumerate(frames):
         context = SimpleNamespace(stamp_ns=STAMP_NS + n * STEP_NS, has_data=True, ego=ego)
-        yield SimpleNamespace(context=context, corridor_m=CORRIDOR_M, road_users=users)
+        yield SimpleNamespace(
+            context=context, state=State.OK, corridor_m=CORRIDOR_M, road_users=users
+        )
 
 
 def label(frame, id, x, y, kind=WALKER):
@@ -89,6 +93,48 @@ def test_a_warning_is_false_unless_its_person_enters_the_corridor():
     figures = score_drive(scenes(*map(frame, range(3))), labels, 4.0)
     assert (figures["warnings"], figures["false_warnings"]) == (4, 3)
     assert figures["false_warnings_per_hour"] == pytest.approx(3 * 3600 / 0.3)
+
+
+def test_each_miss_and_ghost_is_listed_with_its_time_and_its_place_from_the_car():
+    labels = [label(n, "a", 98, 20 - n) for n in range(5)]
+    ghost = user(9, 103, 8, RIDER, warning=True)
+    frames = [user(1, 98, 20)], [user(2, 98, 20.5)], [ghost], [user(1, 98, 17), ghost], []
+    figures = score_drive(scenes(*frames, x=100, yaw=np.pi / 2), labels, 4.0)
+    keys = "id", "start_s", "end_s", "frames", "ahead_m", "left_m"
+    misses = [[miss[key] for key in (*keys[1:], "nearest_object_m")] for miss in figures["misses"]]
+    np.testing.assert_allclose(misses, [[0.1, 0.2, 2, 18, 2, 1.5], [0.4, 0.4, 1, 16, 2, np.inf]])
+    # Object 2 is a poor estimate of someone, and no ghost.
+    (found,) = figures["ghosts"]
+    assert [found[key] for key in keys] == pytest.approx([9, 0.2, 0.3, 2, 8, -3])
+    assert (found["class"], found["warned"]) == ("cyclist", True)
+
+
+def test_nothing_outside_the_labelled_region_is_a_miss_or_a_ghost():
+    faint = Label(STAMP_NS, "faint", WALKER, 20, 0, returns=3)
+    labels = [label(0, "near", 10, 0), label(0, "far", 40, 0), label(0, "beside", 0, 9), faint]
+    users = [user(1, 10, 0), user(2, -9, 0, warning=True), user(3, 25, 5)]
+    figures = score_drive(scenes(users), labels, 4.0, region=Region(30, 90, min_returns=10))
+    assert (list(figures["by_id"]), figures["labels_not_asked"]) == (["near"], 3)
+    assert (figures["misses"], figures["false_objects"], figures["false_warnings"]) == ([], 1, 0)
+    assert [[g["id"] for g in figures[key]] for key in ("ghosts", "ghosts_elsewhere")] == [[3], [2]]
+
+
+def test_several_bags_are_added_up_and_one_that_fails_spoils_no_other(
+    command, blob_model, tmp_path
+):
+    rig = Rig([Person(12, 3.0)], rates={"camera": 10})
+    bags = [write_bag(tmp_path / name, rig.messages(0.5)) for name in "abc"]
+    for bag, place in zip(bags, ("12,3,50", "20,-5,50"), strict=False):
+        rows = [f"{rig.stamp(n / 10)},1,pedestrian,{place}\n" for n in range(2, 5)]
+        rows.append(f"{rig.stamp(0.2)},2,pedestrian,9,9,1\n")
+        (bag / "truth.csv").write_text("stamp_ns,id,class,x,y,returns\n" + "".join(rows))
+    words = "eval", "drive", *bags, "--model", blob_model, "--min-returns", 10
+    code, out, errors = command(*words, "--json")
+    figures = json.loads(out)
+    assert code == 2 and list(figures["failed"]) == [str(bags[2])] and "There is no" in errors
+    assert [figures["total"][key] for key in ("labels", "found", "ghosts")] == [6, 3, 1]
+    assert "3 of 6" in command(*words)[1]
+    assert "--sector-deg takes" in command(*words, "--sector-deg", "nan")[2]
 
 
 def test_labels_on_another_clock_are_refused():

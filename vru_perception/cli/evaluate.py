@@ -6,13 +6,15 @@ import math
 from importlib import import_module
 from typing import Any
 
+from vru_perception.base.errors import EXIT_USER_ERROR
+
 # Each module in cli/evaluations has add_arguments(parser), evaluate(arguments), which gives a dict
 # of figures, and describe(figures), which gives them as text.
 BENCHMARKS = {
     "detection": "boxes against labelled images: AP and miss rate",
     "facing": "which way labelled people face: error, flips and stated doubt",
     "ranging": "position error by distance, with and without LiDAR",
-    "drive": "the whole pipeline against a bag's truth.csv",
+    "drive": "the whole pipeline against each bag's truth.csv, with every miss and ghost",
     "kitti-tracking": "fusion and tracking on given KITTI detections",
     "aschaffenburg": "paths, motion states and crossing at a junction",
     "unseen-places": "paths and crossing where the model was never trained",
@@ -39,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     figures = arguments.benchmark.evaluate(arguments)
     print(json.dumps(_plain(figures)) if arguments.json else arguments.benchmark.describe(figures))
-    return 0
+    return EXIT_USER_ERROR if figures.get("failed") else 0
 
 
 def _plain(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from math import inf
 from pathlib import Path
 
 from vru_perception.base import csv_rows
@@ -23,9 +24,11 @@ class Label:
     kind: RoadUserClass
     x_m: float
     y_m: float
+    # Of the LiDAR, on their body. Infinite if that is not known.
+    returns: float = inf
 
 
-def read_truth(path: Path) -> list[Label]:
+def read_truth(path: Path, with_returns: bool = False) -> list[Label]:
     if not path.is_file():
         raise UserError(
             f"There is no {path}; write the labels there with the columns {', '.join(COLUMNS)}, "
@@ -33,19 +36,20 @@ def read_truth(path: Path) -> list[Label]:
         )
     labels: dict[tuple[int, str], Label] = {}
 
-    def parse(stamp: str, name: str, kind: str, x: str, y: str) -> Label:
+    def parse(stamp: str, name: str, kind: str, x: str, y: str, returns: str = "") -> Label:
         label = Label(
             _stamp_ns(stamp),
             csv_rows.track_id(name),
             csv_rows.road_user_class(kind),
             csv_rows.finite_number("x", x),
             csv_rows.finite_number("y", y),
+            csv_rows.finite_number("returns", returns) if returns else inf,
         )
         if labels.setdefault((label.stamp_ns, label.id), label) != label:
             raise ValueError(f"id {label.id} has another label at this stamp; keep one")
         return label
 
-    distinct = dict.fromkeys(csv_rows.read_rows(path, COLUMNS, parse))
+    distinct = dict.fromkeys(csv_rows.read_rows(path, COLUMNS, parse, ["returns"] * with_returns))
     return sorted(distinct, key=lambda label: label.stamp_ns)
 
 
