@@ -135,6 +135,16 @@ def test_a_video_that_is_cut_short_is_read_as_far_as_it_goes(command, blob_model
     assert 5 < len(table(tmp_path / "out/sets.csv")) < 12
 
 
+def test_frames_that_are_lost_in_the_middle_are_reported(tmp_path):
+    path = write_video(tmp_path / "clip.mov", filmed(Person(12, 3), 2), codec="jpeg")
+    data = bytearray(path.read_bytes())
+    data[len(data) // 3 : len(data) // 2] = bytes(len(data) // 2 - len(data) // 3)
+    path.write_bytes(data)
+    video = VideoFile(path)
+    times_ns = [frame.time_ns for frame in video.frames()]
+    assert len(times_ns) < 20 and times_ns[-1] == 1_900_000_000 and "damaged" in video.problems[0]
+
+
 def test_what_cannot_be_used_is_refused_with_its_cause(command, blob_model, tmp_path):
     video = write_video(tmp_path / "clip.mp4", filmed(Person(12, 3), 0.3))
     (tmp_path / "cut.mp4").write_bytes(video.read_bytes()[:2000])

@@ -67,10 +67,13 @@ class VideoFile:
         """One in `step`, but all of them wherever the file's own rate drops as low."""
         period_ns = round(SECOND_NS / self.rate_hz)
         time_ns, due_ns, shift_ns, number = -period_ns, 0, 0, 0
+        has_gaps = False
         with self._opened() as capture:
             for number in count():
-                if not _grab(capture):
-                    break
+                if not capture.grab():
+                    if not _grab(capture):
+                        break
+                    has_gaps = True
                 stated_ns = to_ns(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
                 # Where files were joined, their times start again.
                 if stated_ns + shift_ns <= time_ns or stated_ns + shift_ns < 0:
@@ -81,7 +84,7 @@ class VideoFile:
                     yield VideoFrame(number, time_ns, capture.retrieve()[1])
         # A file whose rate varies may state too many frames, but its last one is on time.
         reached = max(number, (time_ns + period_ns) / period_ns)
-        if reached + 2 < self.frame_count * (1 - COUNT_TOLERANCE):
+        if has_gaps or reached + 2 < self.frame_count * (1 - COUNT_TOLERANCE):
             self.problems[:] = [
                 f"{self.path.name} is cut short or damaged: "
                 f"{number} of its {self.frame_count} frames could be read."
