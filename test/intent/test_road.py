@@ -20,9 +20,13 @@ from vru_perception.settings import VehicleSettings
 PAVEMENTS = [block((-60, 60), (-9, -3), (0, 0.12)), block((-60, 60), (5, 11), (0, 0.12))]
 
 
+def evidence_of(*things, turn_per_m=0.0):
+    return survey([scan_of(*things)], turn_per_m=turn_per_m).road
+
+
 @pytest.fixture(scope="module")
 def kerbs():
-    return survey([scan_of(*PAVEMENTS)]).road
+    return evidence_of(*PAVEMENTS)
 
 
 def said(evidence, *places_m):
@@ -51,15 +55,15 @@ def test_a_kerb_parts_the_road_from_the_pavement(kerbs):
     "things", [[], [block((8, 30), (-5, -3), (0, 1.5))], [block((14, 14.6), (-5, -3), (0, 0.12))]]
 )
 def test_an_open_square_a_lorry_and_a_plank_have_no_kerb(things):
-    evidence = survey([scan_of(*things)]).road
+    evidence = evidence_of(*things)
     assert evidence[0].log_odds.min() == 0
     assert said(evidence, (12, 0), (12, -2.5), (12, 4)) == [1, 0, 0]
 
 
 def test_the_cars_lane_ends_at_a_kerb_across_it_and_soon_in_a_bend():
-    junction = survey([scan_of(block((15, 40), (-30, 30), (0, 0.12)))]).road
+    junction = evidence_of(block((15, 40), (-30, 30), (0, 0.12)))
     assert said(junction, (10, 0), (20, 0)) == [1, 0]
-    assert said(survey([scan_of()], turn_per_m=0.02).road, (9, 0), (20, 0)) == [1, 0]
+    assert said(evidence_of(turn_per_m=0.02), (9, 0), (20, 0)) == [1, 0]
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ class DetectionStage:
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
         self._epoch = self._sets_to_skip = 0
+        self._seeks_kerbs = False
 
     def process(self, sensor_set: SensorSet) -> Detections:
         sensor_set = self._mountings.mend(sensor_set)
@@ -68,10 +69,13 @@ class DetectionStage:
             self._ground_m = _NO_GROUND
             self._carriers.clear()
             self._crossings.clear()
-            self._sets_to_skip = 0
+            self._sets_to_skip, self._seeks_kerbs = 0, False
+        # Kerbs do not move, so every second scan is enough.
+        self._seeks_kerbs ^= bool(sensor_set.scans)
+        turn_per_m = context.ego.turn_per_m if self._seeks_kerbs else None
         # The network leaves gaps on the cores, and waits for no GIL, so the scan fits beside it.
         surveyed = self._lidar_thread.submit(
-            survey, sensor_set.scans, self._base_height_m, context.ego.turn_per_m
+            survey, sensor_set.scans, self._base_height_m, turn_per_m
         )
         coverages = self._coverages.measure(sensor_set)
         try:

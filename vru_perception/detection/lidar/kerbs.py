@@ -26,8 +26,8 @@ PAVEMENT_M, OWN_LANE_M = 3.5, 1.25
 # The road's slope may change by this much from that of the plane near the car.
 MAX_BEND = 0.015
 SAME_KERB_M = 0.8
-# One scan is right about three times in four.
-LOG_ODDS = 1.1
+# One scan is not believed, and two that agree are.
+LOG_ODDS = 1.5
 SAMPLED_RETURNS = 30_000
 
 # Strips deepen with range, so that each holds a ring of a LiDAR's returns.

@@ -23,7 +23,10 @@ class Survey(NamedTuple):
     road: list[RoadEvidence]
 
 
-def survey(scans: list[LidarScan], base_height_m: float = 0.0, turn_per_m: float = 0.0) -> Survey:
+def survey(
+    scans: list[LidarScan], base_height_m: float = 0.0, turn_per_m: float | None = None
+) -> Survey:
+    """Kerbs are looked for only if the curvature of the car's course is given."""
     if not scans:
         return Survey([], [], [], [])
     points_m = pooled_m(scans)
@@ -40,5 +43,6 @@ def survey(scans: list[LidarScan], base_height_m: float = 0.0, turn_per_m: float
     road = [
         RoadEvidence(scan.name, road_log_odds(scan.points_m, part_m, plane, turn_per_m))
         for scan, part_m in zip(scans, parts_m, strict=True)
+        if turn_per_m is not None
     ]
     return Survey([lidar], [find_shapes(lidar)], coverages, road)
