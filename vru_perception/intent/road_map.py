@@ -10,7 +10,7 @@ from vru_perception.intent.scene import Place
 from vru_perception.sensors.sets import SetContext
 from vru_perception.settings import VehicleSettings
 
-# A cell is named from odds of 20 to 1. Its sum is bounded, so that a second of frames can undo it.
+# A cell is named from odds of 20 to 1. Its sum is bounded, so that a few frames can undo it.
 SURE, MOST = (round(log_odds / LOG_ODDS_STEP) for log_odds in (3.0, 6.0))
 # The odometry drifts, so what the car drove away from is forgotten beyond the map's edge.
 SIDE_CELLS = 416

@@ -61,7 +61,8 @@ class ObeyingDrive:
         is_across = self._encounter.side != 0 and (
             moments_s[-1] > self._encounter.contact_s + MAX_PASSING_S
         )
-        self.is_over = touches.any() or is_across or self._stood_s > STOOD_S or time_s > MAX_RUN_S
+        has_ended = self._stood_s > STOOD_S or time_s > MAX_RUN_S
+        self.is_over = bool(touches.any() or is_across or has_ended)
 
     def _next_step(self) -> tuple[float, float, float]:
         encounter, (driven_m, speed_mps, moment_s) = self._encounter, self._steps[-1]
