@@ -26,6 +26,7 @@ COMMANDS = {
     "import": ("import_drive", "turn a KITTI raw drive into a bag"),
     "models": ("models", "export a hub model to ONNX"),
     "train": ("train", "train a shipped model again, or fine-tune it"),
+    "adapt": ("adapt", "fit the detector to a rig, from its own drives and no labels"),
 }
 
 

@@ -1,0 +1,1 @@
+"""Fits the detector to a rig, from drives that nobody has labelled."""
