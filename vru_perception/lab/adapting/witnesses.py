@@ -46,8 +46,8 @@ class Witnesses:
         context = tracks.context
         kinds = SensorKind.VISIBLE, SensorKind.THERMAL
         cameras = context.sensor_mask(each.name for each in context.sensors if each.kind in kinds)
-        shapes_m = [each.centres_m[each.likeness > PERSON_LIKE] for each in detections.shapes]
-        shapes_m = transform(context.ego.pose, np.vstack([np.zeros((0, 3)), *shapes_m]))
+        centres_m = [each.centres_m[each.likeness > PERSON_LIKE] for each in detections.shapes]
+        shapes_m = transform(context.ego.pose, np.vstack([np.zeros((0, 3)), *centres_m]))
         gaps_m = cdist(tracks.states[:, :2], shapes_m[:, :2]).min(axis=1, initial=np.inf)
         for row, seen_row in enumerate(tracks.observation_rows.tolist()):
             if seen_row < 0 or not (views := (int(tracks.sensor_masks[row]) & cameras).bit_count()):
