@@ -25,7 +25,7 @@ NEIGHBOURS, MAX_UNLIKENESS = 160, 4.0
 MODEL_WEIGHT = 0.2
 # The typical error is a median, since a mean would lie between those who turn and those who do not.
 MEDIAN_ROUNDS, MEDIAN_SOFTNESS_M = 4, 0.1
-MAX_MOMENTS = 2_000_000
+MAX_MOMENTS = 500_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class MotionMap:
             shapes = [(*rows, 4), (*rows, 2), rows, (*rows, len(TIMES_S), 2)]
             columns = vars(found).values()
             if [a.shape for a in columns] == shapes and all(np.isfinite(a).all() for a in columns):
+                # Now, since the first set must not wait for it.
+                _ = found._tree
                 return found
         except OSError as error:
             raise UserError(f"Cannot read the motion map {path}: {error.strerror}.") from None
