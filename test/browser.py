@@ -63,6 +63,8 @@ class Page:
             driver.script.add_javascript_error_handler(self._errors.append)
 
     def open(self, path, fragment=""):
+        # An open report rewrites its address, which a driver can take for the new page's arrival.
+        self.driver.get("about:blank")
         self.driver.get(path.as_uri() + fragment)
         self.settle()
 

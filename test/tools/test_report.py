@@ -135,7 +135,6 @@ def test_a_person_is_followed_from_the_list_and_from_a_link(page, street_report)
     assert not page.middle_of("#above canvas", WHITE)
     page.click("#people button")
     page.wait_for(lambda: page.driver.current_url.endswith("#t=0.5&id=7"))
-    page.driver.get("about:blank")
     page.open(street_report, "#id=7")
     assert (
         page.text("#name, #users .selected td:first-child, nav .selected b").count("pedestrian 7")
@@ -268,6 +267,11 @@ def test_a_long_drive_lists_its_riskiest_people_and_reaches_the_rest(page, tmp_p
         page.text("#people li:first-child b, #people .none")
         == "pedestrian 591 | 100 lesser ones are not listed."
     )
+    page.wait_for(lambda: page.driver.current_url.endswith("#t=50&id=12"))
+    page.driver.execute_script("location.hash = 'id=300'")
+    page.wait_for(lambda: page.find("#people .selected"))
+    listing, entry = page.boxes("#people, #people .selected")
+    assert listing["y"] <= entry["y"] < listing["y"] + listing["height"]
 
 
 def test_a_copy_that_is_cut_short_says_so_and_claims_nothing(page, street_report, tmp_path):
