@@ -83,7 +83,7 @@ def test_replay_finds_the_topics_and_writes_every_frame(replay, bag, tmp_path):
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;my&gt; drive" in page
     assert "pedestrian 1" in page
-    assert "Incomplete" not in page
+    assert '<p id="incomplete">' not in page
 
 
 def test_the_output_bag_opens_with_no_knowledge_of_our_messages(replay, bag, tmp_path):
@@ -258,7 +258,7 @@ def test_a_bag_cut_short_is_replayed_as_far_as_it_goes(replay, long_bag, tmp_pat
 
 def assert_readable_and_marked_incomplete(out):
     assert (out / "INCOMPLETE.txt").exists()
-    assert "Incomplete" in (out / "report.html").read_text()
+    assert '<p id="incomplete">' in (out / "report.html").read_text()
     rows = rows_of(out / "objects.csv")
     assert rows and all(row["frame_id"] == "odom" for row in rows)
     with AnyReader([out / "output.mcap"]) as reader:
