@@ -43,8 +43,7 @@ def test_replay_follows_the_cyclist(real_drive, command, tmp_path):
     assert len(set(ids)) == 1
     assert classes.count("cyclist") >= 0.9 * len(truth)
     assert np.median(errors_m) <= 0.2
-    # About 0.45 a frame are real people whom KITTI leaves out. Processors differ in the rest.
-    assert unlabelled / len(truth) <= 1.2
+    assert unlabelled / len(truth) <= 1
 
 
 @needs_ros
