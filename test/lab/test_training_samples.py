@@ -161,3 +161,18 @@ def test_calibration_recovers_the_true_odds_and_leaves_few_boxes_alone():
 def test_a_twelve_bit_image_is_as_bright_in_training_as_in_the_car(tmp_path):
     cv2.imwrite(str(tmp_path / "deep.png"), np.full((8, 8, 3), 4095, np.uint16))
     assert read_image(tmp_path / "deep.png", is_thermal=False).min() == 255
+
+
+def test_of_equally_good_thresholds_the_lowest_is_recommended():
+    box, kinds = np.array([[0, 0, 20, 50]], np.float32), np.ones(1, np.uint8)
+
+    def image(score, is_true):
+        labels = Labels(box[: int(is_true)], kinds[: int(is_true)])
+        return Result(Boxes(box, np.array([score], np.float32), kinds), labels)
+
+    # Half of the middle ones are right, so taking them in hardly changes F1.
+    results = [image(0.9, True)] * 1000 + [image(0.1, False)] * 1000
+    results += [image(0.5 - n / 1000, n % 2) for n in range(19)]
+    calibration = calibrate(results)
+    lowest = expit(calibration.slope * logit(0.5 - 18 / 1000) + calibration.offset)
+    assert calibration.min_score <= round(lowest, 2)

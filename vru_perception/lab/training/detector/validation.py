@@ -25,6 +25,9 @@ from vru_perception.lab.training.detector.images import decode
 MIN_SCORE = 0.01
 # With fewer right or wrong boxes than this, a fit would follow chance.
 MIN_BOXES_TO_CALIBRATE = 20
+# F1 is flat round its peak, whose place is then chance. Of the thresholds that are as good, the
+# lowest misses the fewest people.
+SAME_F1 = 0.003
 # Each is half as large again as the last, up to the whole frame.
 RECALL_EDGES_PX = (12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 1280)
 
@@ -42,7 +45,7 @@ class Calibration:
 
     slope: float = 1.0
     offset: float = 0.0
-    # The calibrated score at which precision and recall are best balanced.
+    # The lowest calibrated score at which precision and recall are as well balanced as anywhere.
     min_score: float = 0.3
     recall_by_height_px: tuple[tuple[float, float], ...] = CAUTIOUS_RECALL
 
@@ -106,7 +109,7 @@ def calibrate(results: Sequence[Result]) -> Calibration:
     ).x
     curve = curve_of(images)
     f1 = 2 * curve.precision * curve.recall / (curve.precision + curve.recall).clip(min=1e-9)
-    best = curve.scores[f1.argmax()]
+    best = curve.scores[f1 >= f1.max() - SAME_F1].min()
     min_score = round(float(expit(slope * logit(best) + offset)), 2)
     return Calibration(float(slope), float(offset), min_score, _recall_curve(results, best))
 
