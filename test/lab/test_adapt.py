@@ -11,6 +11,7 @@ from vru_perception.detection.boxes import Boxes, centres
 from vru_perception.lab.adapting import recipe
 from vru_perception.lab.adapting.folder import FAMILIAR, LabelFolder
 from vru_perception.lab.adapting.judging import Tally, as_bold_as, why_no_better
+from vru_perception.lab.adapting.labelling import held_out_shares
 from vru_perception.lab.datasets.labels import IGNORED, LOOKALIKE, PEDESTRIAN, Labels
 from vru_perception.lab.training.detector.outputs import Outputs
 from vru_perception.lab.training.detector.validation import Result
@@ -117,3 +118,11 @@ def test_a_run_that_cannot_work_is_refused_before_it_starts(command, blob_model,
     ]:
         code, _, errors = command("adapt", *words, "--out", tmp_path / "out")
         assert code == 2 and cause in errors and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("drives", "share", "shares"),
+    [(3, 0.25, [0.25] * 3), (5, 0.25, [0, 0, 0, 1, 0]), (2, 0.5, [0, 1]), (2, 0.9, [0.9] * 2)],
+)
+def test_whole_drives_are_held_out_if_both_parts_get_one(drives, share, shares):
+    assert held_out_shares(drives, share) == shares

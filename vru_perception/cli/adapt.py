@@ -15,7 +15,7 @@ from vru_perception.cli.table import format_table
 from vru_perception.cli.video_arguments import add_video_arguments, video_options
 from vru_perception.lab.adapting import recipe
 from vru_perception.lab.adapting.folder import LabelFolder
-from vru_perception.lab.adapting.labelling import REFUTED, label_drive
+from vru_perception.lab.adapting.labelling import REFUTED, held_out_shares, label_drive
 from vru_perception.lab.adapting.witnesses import CAMERAS, LIDAR, TRACK
 from vru_perception.lab.datasets.image_set import ImageSet
 from vru_perception.lab.datasets.user_folders import read_folder
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=0.25,
         metavar="N",
-        help="of each drive, to score on (default: %(default)s)",
+        help="of the driving, to score on (default: %(default)s)",
     )
     add(
         "--keep",
@@ -104,13 +104,14 @@ def _label(arguments: argparse.Namespace, folder: LabelFolder) -> None:
     """Earlier labels, which someone may have corrected, stay until the new ones are whole."""
     given = given_settings(arguments), given_topics(arguments)
     options, counts = video_options(arguments, arguments.bags), Counter[str]()
-    limits = arguments.held_out_share, max(1, MAX_PICTURES // len(arguments.bags))
+    shares = held_out_shares(len(arguments.bags), arguments.held_out_share)
+    max_pictures = max(1, MAX_PICTURES // len(arguments.bags))
     draft = LabelFolder(folder.path.with_name(f".{LABELS}.draft"))
     shutil.rmtree(draft.path, ignore_errors=True)
     try:
-        for number, path in enumerate(arguments.bags, 1):
+        for number, (path, share) in enumerate(zip(arguments.bags, shares, strict=True), 1):
             with open_recording(path, *given, options) as (bag, settings):
-                counts += label_drive(bag, settings, draft, f"drive{number}", *limits)
+                counts += label_drive(bag, settings, draft, f"drive{number}", share, max_pictures)
             for problem in bag.problems:
                 print(f"warning: {path}: {problem}", file=sys.stderr)
         draft.finish()

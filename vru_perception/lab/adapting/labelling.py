@@ -34,6 +34,13 @@ class _Picture(NamedTuple):
     evidence: Evidence
 
 
+def held_out_shares(drives: int, share: float) -> list[float]:
+    """Whole drives if there are enough, since the end of one shows the people of its start."""
+    if drives * min(share, 1 - share) < 1:
+        return [share] * drives
+    return [float(int((number + 1) * share) - int(number * share)) for number in range(drives)]
+
+
 def label_drive(
     bag: BagReader,
     settings: Settings,
