@@ -28,6 +28,13 @@ def test_a_camera_says_nothing_of_someone_who_is_hidden_up_to_the_waist():
     assert observed(scan, camera_seeing()).scores.tolist() == observed(scan).scores.tolist() != []
 
 
+def test_a_box_on_ground_that_the_lidar_sees_to_be_empty_is_doubted():
+    camera = camera_seeing(put(bodies.adult, 10, 1), scores=0.8)
+    wall = block((50, 51), (-30, 30), (0, 0.3))
+    assert observed(None, camera).scores[0] > 0.75
+    assert observed(scan_of(wall), camera).scores[0] == pytest.approx(0.45, abs=0.05)
+
+
 def test_a_camera_says_nothing_of_what_is_outside_its_view():
     scan = scan_of(put(bodies.adult, 9, 8.3))
     assert observed(scan, camera_seeing()).scores.tolist() == observed(scan).scores.tolist() != []

@@ -10,7 +10,7 @@ from vru_perception.base import polar
 from vru_perception.base.arrays import Array
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.scores import reweighed
-from vru_perception.base.trunks import MIN_RETURNS, SAME_BODY_M
+from vru_perception.base.trunks import SAME_BODY_M
 from vru_perception.detection.boxes import Boxes, pairwise_iou
 from vru_perception.detection.detections import CameraBoxes, LidarClusters
 from vru_perception.fusion.camera_ranging import BoxRays, range_by_camera
@@ -18,8 +18,8 @@ from vru_perception.fusion.lidar_ranging import Ranged, range_by_lidar
 from vru_perception.fusion.observations import Sighting
 from vru_perception.sensors.sets import Coverage, SetContext
 
-# What it does to a box's odds if its returns are a small part of something large, or if none is
-# at a range that fits it. A person's shape in them restores the odds, when the two are merged.
+# What it does to a box's odds if its returns are a small part of something large, or if it has
+# none that fit it. A person's shape in them restores the odds, when the two are merged.
 CONTRADICTED_ODDS = 0.2
 # A person is over a third of their cluster, even with a bicycle or a companion.
 SMALL_PART = 0.3
@@ -49,7 +49,7 @@ def place_boxes(
     boxes, sightings = camera.boxes, []
     matches: list[Ranged | None] = [None] * len(boxes)
     if lidar:
-        matches, counts = range_by_lidar(camera, rays, lidar)
+        matches = range_by_lidar(camera, rays, lidar)
     scores, kept = _without_doubles(boxes, matches)
     centres_m, covariances_m2, heights_m, grounded_odds = range_by_camera(rays, ground_plane)
     for index in kept:
@@ -68,7 +68,7 @@ def place_boxes(
             chance = max(
                 (polar.chances_at(c.able_percent, place[0], place[2]) for c in scanned), default=0.0
             )
-            doubt = 1 - _odds_by_lidar(ranged, counts[index], place[0])
+            doubt = 1 - _odds_by_lidar(ranged, place[0])
             score = reweighed(score, 1 - doubt * min(float(chance) / TELLING_CHANCE, 1))
         kind = RoadUserClass(boxes.classes[index])
         sightings.append(Sighting(stamp_ns, *place, float(score), kind, mask))
@@ -86,8 +86,8 @@ def _without_doubles(boxes: Boxes, matches: list[Ranged | None]) -> tuple[Array,
     return scores, np.flatnonzero(~doubles.any(axis=0))
 
 
-def _odds_by_lidar(ranged: Ranged | None, returns_in_box: int, centre_m: Array) -> float:
-    contradicted = ranged.share_of_cluster < SMALL_PART if ranged else returns_in_box >= MIN_RETURNS
+def _odds_by_lidar(ranged: Ranged | None, centre_m: Array) -> float:
+    contradicted = not ranged or ranged.share_of_cluster < SMALL_PART
     by_range = float(np.interp(np.hypot(*centre_m[:2]), FAR_M, FAR_ODDS))
     return by_range * (CONTRADICTED_ODDS if contradicted else 1.0)
 

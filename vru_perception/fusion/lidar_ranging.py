@@ -34,18 +34,15 @@ class Ranged:
     is_strong: bool = False
 
 
-def range_by_lidar(
-    camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters
-) -> tuple[list[Ranged | None], Array]:
-    """For each box: its place if it has one, and how many returns lie in it.
+def range_by_lidar(camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters) -> list[Ranged | None]:
+    """For each box: its place, if it has one.
 
     Strong boxes choose first, and of those the nearer, which hide the rest.
     """
     boxes_px = camera.boxes.xyxy_px
     found: list[Ranged | None] = [None] * len(boxes_px)
-    counts = np.zeros(len(boxes_px), int)
     if not len(boxes_px):
-        return found, counts
+        return found
     uv_px, visible = camera.view.model.project(
         transform(invert(rays.base_from_camera), lidar.points_m)
     )
@@ -59,7 +56,7 @@ def range_by_lidar(
         left, top, right, bottom = boxes_px[index]
         strip = by_column[slice(*np.searchsorted(columns_px, [left, right]))]
         inside = strip[(uv_px[strip, 1] >= top) & (uv_px[strip, 1] <= bottom)]
-        counts[index], inside = len(inside), inside[~taken[inside]]
+        inside = inside[~taken[inside]]
         # From -1 to 1 across the box, and from 0 at the feet to 1 at the head.
         across = (2 * uv_px[inside, 0] - left - right) / max(right - left, 1e-3)
         up = (bottom - uv_px[inside, 1]) / max(bottom - top, 1e-3)
@@ -67,7 +64,7 @@ def range_by_lidar(
         if ranged:
             taken[ranged.point_indices] = True
             found[index] = replace(ranged, is_strong=bool(strong[index]))
-    return found, counts
+    return found
 
 
 def _best_fit(

@@ -44,7 +44,7 @@ def _errors(frame: LabelledScan) -> Iterable[list[float]]:
     boxes = Boxes(frame.boxes_px, np.ones(len(frame.classes), np.float32), frame.classes)
     camera = CameraBoxes(frame.view, boxes)
     rays = BoxRays.of(camera, np.eye(4))
-    matches, _ = range_by_lidar(camera, rays, find_clusters(frame.scan))
+    matches = range_by_lidar(camera, rays, find_clusters(frame.scan))
     centres_m, covariances_m2, *_ = range_by_camera(rays, ground_plane=np.zeros(3))
     for row, (ranged, truth_m) in enumerate(zip(matches, frame.centres_m, strict=True)):
         alone = _error(centres_m[row] - truth_m, covariances_m2[row])
