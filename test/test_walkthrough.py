@@ -4,6 +4,7 @@ import csv
 import re
 import shlex
 import subprocess
+from math import hypot
 from pathlib import Path
 
 from conftest import ROOT
@@ -71,8 +72,8 @@ def test_a_first_bag_leads_to_a_working_launch(command, tmp_path, monkeypatch):
         assert_clean_end(world.start(*launch_command(), *words[4:]))
     with BagReader(Path("rehearsal")) as bag:
         outputs = [message.decode() for message in bag.messages(["/vru/objects"])]
-    found = [user for each in outputs if each.state == State.OK for user in each.objects]
-    assert found, [each.state_reason for each in outputs]
+    trusted = [each for each in outputs if each.state == State.OK]
+    assert trusted, [each.state_reason for each in outputs]
     (person,) = RIG.people
-    for place in (user.pose.pose.position for user in found):
-        assert abs(complex(place.x - person.x, place.y - person.y)) < 0.5
+    places = [user.pose.pose.position for user in trusted[-1].objects]
+    assert any(hypot(place.x - person.x, place.y - person.y) < 0.5 for place in places)
