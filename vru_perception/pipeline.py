@@ -47,7 +47,7 @@ class Pipeline(LaterStages):
 
     def __init__(self, settings: Settings) -> None:
         self.sync = SyncStage(settings)
-        self.detection = DetectionStage(settings.detection, settings.vehicle.base_height_m)
+        self.detection = DetectionStage(settings.detection, settings.vehicle, settings.intent)
         super().__init__(settings)
 
     def process(self, sensor_set: SensorSet) -> Result:

@@ -157,6 +157,7 @@ class DetectionSettings(_Section):
     min_score: Number | None = Field(default=None, gt=0, lt=1)
     # Unset, it is network for a model of four channels and late for any other.
     pair_fusion: PairFusion | None = None
+    look_everywhere: bool = False
     second_look_windows: Count = Field(default=8, ge=0, le=12)
     detect_every: Count = Field(default=1, ge=1, le=10)
     pose_people: Count = Field(default=8, ge=0, le=64)

@@ -1,7 +1,7 @@
 """The detection stage: each camera's boxes and poses, the LiDARs' shapes, each radar's targets."""
 
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,8 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import BadDataError
 from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
-from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.appearance import describe
+from vru_perception.detection.camera.attention import Attention
 from vru_perception.detection.camera.bands import scaled_image
 from vru_perception.detection.camera.carrying import BoxCarrier
 from vru_perception.detection.camera.coverage import CameraCoverages
@@ -23,17 +23,18 @@ from vru_perception.detection.detections import (
     Detections,
 )
 from vru_perception.detection.lidar.mounting_watch import MountingWatch
-from vru_perception.detection.lidar.survey import survey
+from vru_perception.detection.lidar.survey import Survey, survey
 from vru_perception.detection.radar.coverage import RadarCoverages
 from vru_perception.detection.radar.crossing import CrossingFinder
 from vru_perception.detection.radar.targets import find_targets
 from vru_perception.sensors.sets import (
     CameraFrame,
+    Coverage,
     SensorSet,
     SensorStatus,
     SetContext,
 )
-from vru_perception.settings import DetectionSettings
+from vru_perception.settings import DetectionSettings, IntentSettings, VehicleSettings
 
 # In this time a car that turns at 0.4 rad/s moves someone at 30 m by half their width. Frames
 # farther apart are detected one by one, and meet in 3D, each at its own stamp.
@@ -45,7 +46,17 @@ _NO_GROUND = np.empty((0, 3))
 
 
 class DetectionStage:
-    def __init__(self, settings: DetectionSettings, base_height_m: float = 0.0) -> None:
+    def __init__(
+        self,
+        settings: DetectionSettings,
+        vehicle: VehicleSettings | None = None,
+        intent: IntentSettings | None = None,
+    ) -> None:
+        vehicle = vehicle or VehicleSettings()
+        base_height_m = vehicle.base_height_m
+        self._attention = Attention(vehicle, intent or IntentSettings(), settings.look_everywhere)
+        self._scanned: list[Coverage] = []
+        self._fused_with: dict[str, str] = {}
         self._finder = PeopleFinder(settings)
         self.detector = self._finder.detector
         self._base_height_m = base_height_m
@@ -79,7 +90,9 @@ class DetectionStage:
         )
         coverages = self._coverages.measure(sensor_set)
         try:
-            cameras = self._look(context, frames, {c.name for c in coverages if c.is_blinded})
+            blinded = {each.name for each in coverages if each.is_blinded}
+            cameras = self._look(context, frames, blinded, surveyed)
+            coverages = list(map(self._attention.aged, coverages, frames))
         except BadDataError as error:
             # A model that fails has not seen an empty road.
             context, cameras, coverages = _with_failed(context, frames, str(error)), [], []
@@ -92,6 +105,7 @@ class DetectionStage:
             self._crossings[scan.name].mark(find_targets(scan, self._base_height_m), scan, context)
             for scan in sensor_set.radars
         ]
+        self._scanned = lidar_coverages or self._scanned
         boxes_3d = sensor_set.boxes_3d
         coverages += [declared_coverage(boxes) for boxes in boxes_3d if boxes.range_m]
         return Detections(
@@ -99,23 +113,50 @@ class DetectionStage:
         )
 
     def _look(
-        self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
+        self,
+        context: SetContext,
+        frames: list[CameraFrame],
+        blinded: set[str],
+        surveyed: Future[Survey],
     ) -> list[CameraBoxes]:
         if not frames:
             return []
+        choice = self._attention.choose(context, frames, self._scanned)
         skip = self._sets_to_skip > 0 and all(
             self._carriers[f.view.name].can_carry(f) for f in frames
         )
-        if skip:
-            cameras = [CameraBoxes(frame.view, Boxes.empty()) for frame in frames]
-        else:
-            cameras = self._find_people(context, frames, blinded)
         self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
-        for index, (frame, camera) in enumerate(zip(frames, cameras, strict=True)):
-            boxes = self._carriers[frame.view.name].complete(frame, None if skip else camera.boxes)
-            looks = describe(frame.pixels, boxes.scaled(1 / frame.source_px_per_px).xyxy_px)
-            cameras[index] = replace(camera, boxes=boxes, appearances=looks)
-        return self._pose_step.add_postures(context, frames, cameras)
+        chosen, others = _split(frames, set() if skip else choice.names)
+        cameras = self._detected(context, chosen, blinded)
+        if others and not (skip or choice.is_shedding):
+            wanted = self._attention.showing_newcomers(context, frames, surveyed.result().shapes)
+            wanted |= {f.view.name for f in others if self._carriers[f.view.name].needs_look(f)}
+            chosen, others = _split(others, wanted)
+            cameras |= self._detected(context, chosen, blinded)
+        for frame in others:
+            name = frame.view.name
+            boxes = self._carriers[name].complete(frame, None)
+            cameras[name] = CameraBoxes(frame.view, boxes, self._fused_with.get(name, ""))
+        described = []
+        for frame in frames:
+            camera = cameras[frame.view.name]
+            looks = describe(frame.pixels, camera.boxes.scaled(1 / frame.source_px_per_px).xyxy_px)
+            described.append(replace(camera, appearances=looks))
+        return self._pose_step.add_postures(context, frames, described)
+
+    def _detected(
+        self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
+    ) -> dict[str, CameraBoxes]:
+        """By name: what the detector finds, and those whom it has only just missed."""
+        found, cameras = self._find_people(context, frames, blinded) if frames else [], {}
+        self._attention.note_looks(frames)
+        for frame, camera in zip(frames, found, strict=True):
+            name = frame.view.name
+            cameras[name] = replace(
+                camera, boxes=self._carriers[name].complete(frame, camera.boxes)
+            )
+            self._fused_with[name] = camera.fused_with
+        return cameras
 
     def _find_people(
         self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
@@ -151,6 +192,18 @@ def _in_pairs(frames: list[CameraFrame], blinded: set[str]) -> list[list[CameraF
         if group and abs(group[0].view.stamp_ns - frame.view.stamp_ns) <= MAX_PAIR_SKEW_NS:
             group.extend(groups.pop(frame.view.name))
     return list(groups.values())
+
+
+def _split(
+    frames: list[CameraFrame], names: set[str]
+) -> tuple[list[CameraFrame], list[CameraFrame]]:
+    """The frames of those cameras and of their aligned partners, and the other frames."""
+    pairs = [{frame.view.name, frame.aligned_with} for frame in frames if frame.aligned_with]
+    names = names.union(*(pair for pair in pairs if pair & names))
+    return (
+        [frame for frame in frames if frame.view.name in names],
+        [frame for frame in frames if frame.view.name not in names],
+    )
 
 
 def _with_failed(context: SetContext, frames: list[CameraFrame], reason: str) -> SetContext:

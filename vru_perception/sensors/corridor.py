@@ -45,6 +45,7 @@ class Corridor:
         self._direction = direction if self.is_planned else np.sign(self.speed_mps) or 1
 
         length_m = max(abs(self.speed_mps) * settings.horizon_s, settings.corridor_min_length_m)
+        self.length_m = length_m
         # In a bend, footprints overlap by most of their length, so that their union is smooth.
         is_straight = not self.is_planned and abs(self._curvature_per_m) < STRAIGHT_PER_M
         spacing_m = max(self._front_m - self._rear_m, 1) / (2 if is_straight else 10)

@@ -1,11 +1,12 @@
 """Carries a person's box across frames in which the detector missed them or did not run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.assignment import best_pairs
+from vru_perception.base.classes import ADULT_HEIGHT_M
 from vru_perception.base.clock import to_ns
 from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.detection.boxes import Boxes, pairwise_iou, sizes
@@ -21,6 +22,8 @@ CARRIED_SCORE = 0.3
 CARRIED_MATCH_IOU = 0.2
 # Bounds the time. The tallest boxes, which are the nearest people, come first.
 MAX_CARRIED = 16
+# Whoever is farther, and not in the corridor's cameras, can wait for their camera's turn.
+NEAR_M = 30.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class _Memory:
     detected_ns: Array
     # Found twice. Carrying a box that was found once would confirm the detector's own mistake.
     steady: Array
+    # By the next frame's stamp and the row, so that `needs_look` and `complete` share the work.
+    moves: dict[tuple[int, int], tuple[Array, float]] = field(default_factory=dict)
 
 
 class BoxCarrier:
@@ -44,6 +49,8 @@ class BoxCarrier:
         boxes, stamp_ns = Boxes.empty() if found is None else found, frame.view.stamp_ns
         last = self._last
         if last is None or not self.can_carry(frame):
+            if found is None:
+                return boxes
             last = _Memory(frame, stamp_ns, Boxes.empty(), np.zeros(0, np.int64), np.zeros(0, bool))
         overlaps = pairwise_iou(last.boxes.xyxy_px, boxes.xyxy_px)
         rows, columns = np.nonzero(overlaps > CARRIED_MATCH_IOU)
@@ -69,6 +76,20 @@ class BoxCarrier:
         scores = np.where(trusted, carried.scores, np.float32(CARRIED_SCORE))
         return Boxes.joined([boxes, Boxes(carried.xyxy_px, scores, carried.classes)]).best_first()
 
+    def needs_look(self, frame: CameraFrame) -> bool:
+        """Whether someone near would be lost, or stay in doubt, if the detector did not run."""
+        last = self._last
+        if last is None or not self.can_carry(frame):
+            return True
+        is_strong = last.boxes.scores >= STRONG_SCORE
+        smallest_px = frame.view.model.matrix[1, 1] * ADULT_HEIGHT_M / NEAR_M
+        is_near = sizes(last.boxes.xyxy_px)[:, 1] >= smallest_px
+        is_sure = is_strong & last.steady & (last.detected_ns == last.looked_ns)
+        if (is_near & ~is_sure).any():
+            return True
+        (rows,) = is_near.nonzero()
+        return len(_followed(last, rows, frame)[0]) < len(rows)
+
     def can_carry(self, frame: CameraFrame) -> bool:
         """Whether the detector has looked recently enough, at a frame of the same kind."""
         last = self._last
@@ -86,7 +107,9 @@ def _followed(last: _Memory, rows: Array, frame: CameraFrame) -> tuple[Array, Bo
     corner_px = np.tile(frame.pixels.shape[1::-1], 2)
     moved_px, found = boxes.xyxy_px.copy(), np.zeros(len(rows), bool)
     for row, box_px in enumerate(boxes.xyxy_px / scale):
-        whole_px, peak = follow(last.frame.pixels, box_px, frame.pixels)
+        if (key := (frame.view.stamp_ns, int(rows[row]))) not in last.moves:
+            last.moves[key] = follow(last.frame.pixels, box_px, frame.pixels)
+        whole_px, peak = last.moves[key]
         inside_px = whole_px.clip(0, corner_px)
         found[row] = peak >= MIN_PEAK and (sizes(inside_px) > 0.7 * sizes(whole_px)).all()
         moved_px[row] = inside_px * scale

@@ -18,7 +18,8 @@ PREVIEW_GAP_IN_WORK, MAX_PREVIEW_GAP_S = 4, 0.45
 class DetectionNode(StageNode):
     def __init__(self) -> None:
         super().__init__("detection")
-        self._stage = DetectionStage(self.settings.detection, self.settings.vehicle.base_height_m)
+        settings = self.settings
+        self._stage = DetectionStage(settings.detection, settings.vehicle, settings.intent)
         self.facts["provider"] = self._stage.detector.provider
         self.get_logger().info(f"The detector runs on {self._stage.detector.provider}.")
         self._outlet = self.stage_outlet(topics.DETECTIONS, Detections)
