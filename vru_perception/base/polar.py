@@ -12,7 +12,8 @@ BEARINGS, RANGES = 180, 32
 BEARING_STEP_RAD = 2 * np.pi / BEARINGS
 # Each ring is a sixth deeper than the last. The first also holds all that is nearer.
 RANGE_EDGES_M = np.geomspace(1, 128, RANGES + 1)
-_LOG_STEP = float(np.log(RANGE_EDGES_M[1]))
+# Python's floats leave a scan's float32 as it is, whose logarithm is several times quicker.
+_LOG_STEP, _FARTHEST_M = float(np.log(RANGE_EDGES_M[1])), float(RANGE_EDGES_M[-1])
 # The middles of the cells. The first bearing is straight ahead.
 BEARINGS_RAD = BEARING_STEP_RAD * np.arange(BEARINGS)
 RANGES_M = np.sqrt(RANGE_EDGES_M[:-1] * RANGE_EDGES_M[1:])
@@ -21,12 +22,13 @@ SHAPE = (len(BODY_HEIGHTS_M), BEARINGS, RANGES)
 
 
 def bearing_cells(x_m: Array, y_m: Array) -> Array:
-    return np.asarray(np.rint(np.arctan2(y_m, x_m) / BEARING_STEP_RAD).astype(np.intp) % BEARINGS)
+    cells = np.rint(np.arctan2(y_m, x_m) / BEARING_STEP_RAD).astype(np.intp)
+    return np.asarray(cells + BEARINGS * (cells < 0))
 
 
 def ring_places(ranges_m: Array) -> Array:
     """From 0 to RANGES. The whole part is the ring that holds each range."""
-    return np.asarray(np.log(ranges_m.clip(1, RANGE_EDGES_M[-1])) / _LOG_STEP)
+    return np.asarray(np.log(ranges_m.clip(1, _FARTHEST_M)) / _LOG_STEP)
 
 
 def cells_of(places_m: Array) -> Array:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import SECOND_NS, to_ns
 from vru_perception.base.geometry import transform
+from vru_perception.base.quick import rows_in_box
 from vru_perception.detection.detections import LidarClusters
 from vru_perception.sensors.sets import EgoState
 
@@ -59,14 +60,16 @@ class ApproachFinder:
 def _upright_things(lidar: LidarClusters, path_m: Array) -> tuple[Array, Array]:
     """The labels and middles of those round the path, and of those that soon will be."""
     xy_m, margin_m = lidar.points_m[:, :2], 2 * BESIDE_M
-    is_near = (xy_m > path_m.min(axis=0) - margin_m) & (xy_m < path_m.max(axis=0) + margin_m)
-    (rows,) = is_near.all(axis=1).nonzero()
+    rows = rows_in_box(xy_m, path_m.min(axis=0) - margin_m, path_m.max(axis=0) + margin_m)
     if not len(rows):
         return rows, np.empty((0, 3))
     rows = rows[lidar.labels[rows].argsort(kind="stable")]
     labels, starts, counts = np.unique(lidar.labels[rows], return_index=True, return_counts=True)
     tops_m = np.maximum.reduceat(lidar.heights_m[rows], starts)
-    spans_m = np.maximum.reduceat(xy_m[rows], starts) - np.minimum.reduceat(xy_m[rows], starts)
-    fits = (tops_m > HEIGHTS_M[0]) & (tops_m < HEIGHTS_M[1]) & (np.hypot(*spans_m.T) < MAX_WIDTH_M)
-    middles_m = np.add.reduceat(lidar.points_m[rows], starts) / counts[:, None]
+    near_m = lidar.points_m.take(rows, axis=0)
+    spans_m = [
+        np.maximum.reduceat(v, starts) - np.minimum.reduceat(v, starts) for v in near_m.T[:2]
+    ]
+    fits = (tops_m > HEIGHTS_M[0]) & (tops_m < HEIGHTS_M[1]) & (np.hypot(*spans_m) < MAX_WIDTH_M)
+    middles_m = np.add.reduceat(near_m, starts) / counts[:, None]
     return labels[fits], middles_m[fits]

@@ -8,6 +8,7 @@ import numpy as np
 
 from vru_perception.base import polar
 from vru_perception.base.arrays import Array
+from vru_perception.base.quick import quantile
 from vru_perception.sensors.sets import Coverage, SensorHealth, SensorStatus, SetContext
 
 # A sector holds the bearings at which the sensor reaches this share of its usual range.
@@ -76,10 +77,10 @@ def _sector(coverage: Coverage) -> tuple[float, float, float]:
     reaches_m = (is_usable * polar.RANGES_M).max(axis=1)
     if not reaches_m.any():
         return nan, 0.0, 0.0
-    (good,) = (reaches_m >= SECTOR_RANGE_SHARE * np.median(reaches_m[reaches_m > 0])).nonzero()
+    (good,) = (reaches_m >= SECTOR_RANGE_SHARE * quantile(reaches_m[reaches_m > 0], 0.5)).nonzero()
     (breaks,) = (np.diff(good, append=good[0] + polar.BEARINGS) > 1 + BRIDGED_BEARINGS).nonzero()
     if not len(breaks):
-        return 0.0, 2 * np.pi, float(np.quantile(reaches_m[good], 0.25))
+        return 0.0, 2 * np.pi, quantile(reaches_m[good], 0.25)
     run = max(np.split(np.roll(good, -breaks[0] - 1), breaks[1:] - breaks[0]), key=len)
     # The sector is told from the sensor's own place.
     ends_m = polar.PLACES_M[run, (is_usable[run] * np.arange(polar.RANGES)).max(axis=1)]
@@ -87,4 +88,4 @@ def _sector(coverage: Coverage) -> tuple[float, float, float]:
     first_rad, *_, last_rad = np.unwrap(np.arctan2(y_m, x_m))[[0, -1]]
     centre_rad = ((first_rad + last_rad) / 2 + np.pi) % (2 * np.pi) - np.pi
     width_rad = last_rad - first_rad + polar.BEARING_STEP_RAD
-    return float(centre_rad), float(width_rad), float(np.quantile(np.hypot(x_m, y_m), 0.25))
+    return float(centre_rad), float(width_rad), quantile(np.hypot(x_m, y_m), 0.25)

@@ -6,6 +6,7 @@ import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.geometry import invert, transform
+from vru_perception.base.quick import rows_in_box
 from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.base.trunks import (
     LYING_HEIGHT_M,
@@ -46,7 +47,8 @@ def range_by_lidar(camera: CameraBoxes, rays: BoxRays, lidar: LidarClusters) -> 
     uv_px, visible = camera.view.model.project(
         transform(invert(rays.base_from_camera), lidar.points_m)
     )
-    by_column = np.flatnonzero(visible)
+    by_column = rows_in_box(uv_px, boxes_px[:, :2].min(axis=0), boxes_px[:, 2:].max(axis=0))
+    by_column = by_column[visible[by_column]]
     by_column = by_column[np.argsort(uv_px[by_column, 0])]
     columns_px = uv_px[by_column, 0]
     cluster_sizes, lying = np.bincount(lidar.labels), rays.lying

@@ -9,6 +9,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.braking import Braking
 from vru_perception.base.classes import RoadUserClass
 from vru_perception.base.geometry import invert, transform
+from vru_perception.base.quick import rows_in_box
 from vru_perception.base.scores import STRONG_SCORE
 from vru_perception.base.trunks import LYING_HEIGHT_M, MIN_RETURNS, body_centres
 from vru_perception.detection.detections import LidarClusters
@@ -89,7 +90,7 @@ def _in_the_way(lidar: LidarClusters, edges_m: Array) -> Array:
     half_width_m = float(np.hypot(*(edges_m[0, 0] - edges_m[0, 1])))
     xy_m = lidar.points_m[:, :2]
     low_m, high_m = edges_m.min(axis=(0, 1)) - STEP_M, edges_m.max(axis=(0, 1)) + STEP_M
-    (near,) = ((xy_m > low_m) & (xy_m < high_m)).all(axis=1).nonzero()
+    near = rows_in_box(xy_m, low_m, high_m)
     gaps_m = cdist(xy_m[near], edges_m[:, 1]).min(axis=1)
     return np.unique(lidar.labels[near[gaps_m < half_width_m]])
 
@@ -108,7 +109,7 @@ def _grown(members: Array, lidar: LidarClusters) -> Array:
     xy_m = lidar.points_m[:, :2]
     while np.ptp(own_m := xy_m[members], axis=0).max() < LYING_LENGTHS_M[1]:
         low_m, high_m = own_m.min(axis=0) - SAME_THING_M, own_m.max(axis=0) + SAME_THING_M
-        labels = lidar.labels[((xy_m >= low_m) & (xy_m <= high_m)).all(axis=1)]
+        labels = lidar.labels[rows_in_box(xy_m, low_m, high_m)]
         (grown,) = np.isin(lidar.labels, labels).nonzero()
         if len(grown) == len(members):
             break

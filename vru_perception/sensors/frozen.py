@@ -12,6 +12,7 @@ import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.geometry import invert, transform
+from vru_perception.base.quick import quantile
 
 # More than odometry drifts in a standing car, and enough to move a near edge by some pixels.
 MIN_TRAVEL_M = 0.4
@@ -101,7 +102,7 @@ def compare_pictures(old: Array, new: Array, _: Array) -> Change:
 def compare_scans(old_m: Array, new_m: Array, move: Array) -> Change:
     """Both are in the base frame. Only their outlines from above are compared."""
     some_m = old_m[:: len(old_m) // SAMPLED_RETURNS | 1]
-    level_m = np.quantile(some_m[:, 2], 0.1) + STANDING_M
+    level_m = quantile(some_m[:, 2], 0.1) + STANDING_M
     some_m = some_m[some_m[:, 2] > level_m + SPARE_M]
     if not len(some_m):
         return Change.CHANGED

@@ -33,6 +33,8 @@ _MIN_SPAN_IN_NOISE, _MIN_SPAN_IN_COUNTS = 32, 75
 # At this size a street lamp or a person at 50 m still covers a few pixels.
 _DETAIL_SIDE_PX = 640
 _BLOCK_PX = 4
+# The smallest person whom the detector finds still meets one of them.
+_FINGERPRINT_ROWS = 96
 # Shading wider than this many blocks is the lens's, or light through a cover.
 _SHADING_BLOCKS = 5
 # Averaging a block leaves a third of the noise, and the worst of 20,000 blocks has 4.5 times that.
@@ -75,7 +77,10 @@ def blind_reason(pixels_native: Array, thermal: bool) -> str | None:
 
 def fingerprint(pixels: Array) -> int:
     """The same for a repeated frame, whatever its telemetry says. Noise changes any other's."""
-    return zlib.crc32(_sample(pixels, _DETAIL_SIDE_PX).tobytes())
+    if len(pixels) > 4 * _TELEMETRY_ROWS:
+        pixels = pixels[_TELEMETRY_ROWS:-_TELEMETRY_ROWS]
+    # Whole rows are many times quicker to gather than a grid.
+    return zlib.crc32(pixels[:: len(pixels) // _FINGERPRINT_ROWS + 1].tobytes())
 
 
 def crop_telemetry(pixels: Array, calibrated_height_px: int) -> Array:

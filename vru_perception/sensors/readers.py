@@ -1,7 +1,7 @@
 """Turns a raw frame into what detection needs, or says why the sensor cannot be used."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,9 +21,9 @@ from vru_perception.sensors.frozen import (
 from vru_perception.sensors.horizon import horizon_bands
 from vru_perception.sensors.motion.flow import FlowWatch
 from vru_perception.sensors.palettes import undo_palette
-from vru_perception.sensors.sets import CameraFrame, CameraView, SensorStatus
+from vru_perception.sensors.sets import CameraFrame, CameraView, DetailBand, SensorStatus
 from vru_perception.sensors.streams import RawFrame
-from vru_perception.sensors.upright import upright
+from vru_perception.sensors.upright import Upright, upright
 from vru_perception.settings import Settings
 
 # An optical axis within 37 degrees of straight up is an x-forward frame, not a view of the sky.
@@ -45,6 +45,14 @@ class Calibration:
     frame_id: str
     height_px: int
     fit: Callable[[int, int], tuple[CameraModel, Array]]
+
+
+@dataclass(frozen=True)
+class Picture:
+    turned: Upright  # and scaled down
+    bands: list[DetailBand]
+    fingerprint: int
+    remark: str
 
 
 class Reader:
@@ -113,7 +121,8 @@ class CameraReader(Reader):
         self.calibration: Calibration | None = None
         self._flow = FlowWatch()
 
-    def read(self, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
+    def develop(self, raw: RawFrame) -> Picture:
+        """The work on the pixels. It changes nothing, so it may run on another thread."""
         thermal = self._sensor.kind == "thermal"
         pixels, remark = raw.decode(), ""
         calibration = self._calibration(raw)
@@ -131,13 +140,23 @@ class CameraReader(Reader):
         mounting = mounting @ frame_from_optical
         if reason := pixel_tools.blind_reason(pixels, thermal):
             raise SensorFaultError(SensorStatus.BLINDED, f"The picture is {reason}.")
-        fingerprint = pixel_tools.fingerprint(pixels)
 
         turned = upright(pixel_tools.to_8bit(pixels, thermal), model, mounting)
-        pixels, model, mounting = turned.pixels, turned.model, turned.mounting
-        small = pixel_tools.scale_down(pixels, self._settings.sync.max_image_side_px)
-        self._refuse_if_frozen(fingerprint, partial(picture_sample, small), frame, car_pose)
-        self.remark, referee = remark, self._ego.referee
+        small = pixel_tools.scale_down(turned.pixels, self._settings.sync.max_image_side_px)
+        above_road = turned.mounting.copy()
+        above_road[2, 3] += self._settings.vehicle.base_height_m
+        windows = self._settings.detection.second_look_windows
+        bands = horizon_bands(turned.pixels, small.shape[1], turned.model, above_road, windows)
+        return Picture(
+            replace(turned, pixels=small), bands, pixel_tools.fingerprint(pixels), remark
+        )
+
+    def place(self, picture: Picture, raw: RawFrame, frame: str, car_pose: Array) -> CameraFrame:
+        """The rest of the reading, which needs the car's motion and the frames before."""
+        turned = picture.turned
+        small, model, mounting = turned.pixels, turned.model, turned.mounting
+        self._refuse_if_frozen(picture.fingerprint, partial(picture_sample, small), frame, car_pose)
+        self.remark, referee = picture.remark, self._ego.referee
         if referee.needs_pictures(raw.stamp_ns) and self._flow.drives_forwards(
             raw.stamp_ns, small, model, mounting
         ):
@@ -145,11 +164,7 @@ class CameraReader(Reader):
         pose = self._car_pose(frame, raw.stamp_ns, car_pose) @ mounting
         frame_id = self._frame_id(raw)
         view = CameraView(self._name, frame_id, raw.stamp_ns, model, pose, turned.source_from_px)
-        above_road = mounting.copy()
-        above_road[2, 3] += self._settings.vehicle.base_height_m
-        windows = self._settings.detection.second_look_windows
-        bands = horizon_bands(pixels, small.shape[1], model, above_road, windows)
-        return CameraFrame(view, small, self._sensor.aligned_with or "", bands)
+        return CameraFrame(view, small, self._sensor.aligned_with or "", picture.bands)
 
     def is_calibrated(self, raw: RawFrame) -> bool:
         return self.calibration is not None and super().is_calibrated(raw)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from math import inf
 from typing import Any
@@ -37,6 +38,8 @@ from vru_perception.settings import Settings
 Verdict = tuple[SensorStatus, str]
 # A stream off the clock keeps only enough to open a set, should time turn out to have jumped.
 FRAMES_KEPT_OFF_CLOCK = 8
+# More would only queue for the GIL between OpenCV's calls.
+DECODING_THREADS = 3
 _READERS: dict[str, type[CameraReader | LidarReader | RadarReader | BoxesReader]] = {
     "visible": CameraReader,
     "thermal": CameraReader,
@@ -60,6 +63,7 @@ class SyncStage:
         self.timeline = Timeline([*self.streams.values(), self.ego.stream])
         self._grouper = Grouper(settings.sync, self.streams, self.timeline)
         self._heartbeat = Heartbeat()
+        self._threads = ThreadPoolExecutor(DECODING_THREADS, "decoding")
         self._faults: dict[str, Verdict | None] = {}
         self._refused: Counter[str] = Counter()
         self._sequence = self._epoch = 0
@@ -136,12 +140,21 @@ class SyncStage:
         return not starting and self._grouper.is_overdue(poses, poses.heard_on_clock_ns, now)
 
     def _make_set(self, stamp_ns: int, group: Group, now: Now) -> SensorSet:
+        # OpenCV holds no GIL, so the pictures are decoded side by side, and beside the scans.
+        pictures = {
+            name: self._threads.submit(reader.develop, raw)
+            for name, raw in group.items()
+            if isinstance(reader := self.readers[name], CameraReader)
+        }
         frame_id = self.ego.update(stamp_ns, lambda: self._first_scan(group))
         ego = self.ego.state(frame_id, stamp_ns)
         readings: dict[str, CameraFrame | LidarScan | RadarReturns | Boxes3d] = {}
         for name, raw in group.items():
             try:
-                readings[name] = self.readers[name].read(raw, frame_id, ego.pose)
+                if isinstance(reader := self.readers[name], CameraReader):
+                    readings[name] = reader.place(pictures[name].result(), raw, frame_id, ego.pose)
+                else:
+                    readings[name] = reader.read(raw, frame_id, ego.pose)
                 self._faults[name] = None
             except (BadDataError, CalibrationError, SensorFaultError) as error:
                 self.refuse(name, error)

@@ -33,9 +33,7 @@ class Timeline:
         voters = [stream for stream in recent if not stream.stamps_are_stuck]
         members: list[Stream] = []
         if voters:
-            camps = {voter: [s for s in voters if self._agree(s, voter)] for voter in voters}
-            self._reference = max(voters, key=lambda v: self._claim(v, camps[v], now.host_ns))
-            members = camps[self._reference]
+            self._reference, members = self._winners(voters, now.host_ns)
             slowest = max(member.arrival_period_ns / member.period_ns for member in members)
             self.slowdown = min(max(1.0, slowest), MAX_SLOWDOWN)
         jumped = bool(members) and not any(member.on_clock for member in members)
@@ -44,6 +42,16 @@ class Timeline:
         for member in members:
             member.heard_on_clock_ns = member.heard_ns
         return jumped
+
+    def _winners(self, voters: list[Stream], host_ns: int) -> tuple[Stream, list[Stream]]:
+        """The stream with the best claim, and those that agree with it."""
+        stamps_ns = [voter.newest_ns or 0 for voter in voters]
+        # Nearly always, and then they need not be compared in pairs.
+        if max(stamps_ns) - min(stamps_ns) <= CLOCK_TOLERANCE_NS:
+            return min(voters, key=lambda voter: abs((voter.newest_ns or 0) - host_ns)), voters
+        camps = {voter: [s for s in voters if self._agree(s, voter)] for voter in voters}
+        best = max(voters, key=lambda voter: self._claim(voter, camps[voter], host_ns))
+        return best, camps[best]
 
     def _lead_ns(self, stream: Stream, other: Stream) -> int:
         stamps_ns = (stream.newest_ns or 0) - (other.newest_ns or 0)

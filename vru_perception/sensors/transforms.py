@@ -17,6 +17,7 @@ MIN_BASELINE_NS = to_ns(0.05)
 MAX_GAP_NS = to_ns(1.0)
 # Some nodes broadcast a new frame for each object that they see, for as long as the car runs.
 MAX_MOVING_FRAMES = 2000
+REMEMBERED_STAMPS = 32
 
 
 class PoseHistory:
@@ -26,8 +27,11 @@ class PoseHistory:
         self.stamps_ns: list[int] = []
         self.poses: list[Array] = []
         self.has_moved = False
+        # Within a set, the same few stamps are asked for again and again.
+        self._found: dict[int, Array | None] = {}
 
     def add(self, stamp_ns: int, pose: Array) -> None:
+        self._found = {}
         if self.poses and not self.has_moved:
             self.has_moved = not np.array_equal(pose[:2, 3], self.poses[-1][:2, 3])
         if self.stamps_ns and stamp_ns < self.stamps_ns[-1] - CLOCK_TOLERANCE_NS:
@@ -40,6 +44,14 @@ class PoseHistory:
         del self.stamps_ns[:expired], self.poses[:expired]
 
     def at(self, stamp_ns: int) -> Array | None:
+        found = self._found
+        if stamp_ns not in found:
+            if len(found) >= REMEMBERED_STAMPS:
+                found = self._found = {}
+            found[stamp_ns] = self._blended(stamp_ns)
+        return found[stamp_ns]
+
+    def _blended(self, stamp_ns: int) -> Array | None:
         stamps = self.stamps_ns
         after = bisect_left(stamps, stamp_ns)
         before = after - 1

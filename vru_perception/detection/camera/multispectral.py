@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from vru_perception.base.arrays import Array
 from vru_perception.base.assignment import best_in_table
 from vru_perception.base.limits import MAX_OBJECTS
+from vru_perception.base.quick import quantile
 from vru_perception.base.scores import HINT_SCORE, MAX_SCORE, combine_scores
 from vru_perception.detection.boxes import Boxes, distinct_rows, pairwise_iou
 
@@ -34,7 +35,7 @@ THERMAL_SHARE = 0.7
 
 def darkness(visible_pixels: Array) -> float:
     """From 0 by day to 1 at night."""
-    bright = np.quantile(visible_pixels[::16, ::16], BRIGHT_QUANTILE)
+    bright = quantile(visible_pixels[::16, ::16], BRIGHT_QUANTILE)
     return float(np.interp(bright, [NIGHT_GREY, DAY_GREY], [1, 0]))
 
 

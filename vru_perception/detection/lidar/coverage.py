@@ -45,11 +45,11 @@ def lidar_coverage(scan: LidarScan, heights_m: Array, mounted_m: float) -> Cover
     is_reached = np.arange(polar.RANGES) < maximum_filter1d(reaches, 3, mode="wrap")[:, None]
 
     tables = np.empty((2, *polar.SHAPE))
-    for body, height_m in enumerate(polar.BODY_HEIGHTS_M.tolist()):
-        feet, head = (
-            np.rint(polar.ring_places((level_m - mounted_m) / slopes)).astype(np.intp)
-            for level_m in (LOWEST_M, height_m)
-        )
+    feet, *heads = (
+        np.rint(polar.ring_places((level_m - mounted_m) / slopes)).astype(np.intp)
+        for level_m in (LOWEST_M, *polar.BODY_HEIGHTS_M.tolist())
+    )
+    for body, (height_m, head) in enumerate(zip(polar.BODY_HEIGHTS_M.tolist(), heads, strict=True)):
         enters, leaves = np.minimum(feet, head), np.maximum(feet, head)
         aimed = _passing(bearings, enters, leaves)
         arrived = _passing(bearings, enters, np.minimum(leaves, ends).clip(min=enters))

@@ -7,6 +7,7 @@ from vru_perception.detection.detections import LidarClusters
 
 # Anything taller than this can hide a person's legs.
 SCREEN_HEIGHT_M = 0.7
+# A power of two, so that a mask wraps them.
 AZIMUTH_BINS = 1024
 # Where a sector this wide holds neither ground nor anything else, the LiDAR does not look.
 BLIND_BINS = AZIMUTH_BINS // 8
@@ -43,4 +44,4 @@ def _polar(points_m: Array, origin_m: Array) -> tuple[Array, Array]:
 
 
 def _bins(azimuths_rad: Array) -> Array:
-    return np.floor(azimuths_rad * (AZIMUTH_BINS / (2 * np.pi))).astype(int) % AZIMUTH_BINS
+    return np.floor(azimuths_rad * (AZIMUTH_BINS / (2 * np.pi))).astype(int) & AZIMUTH_BINS - 1
