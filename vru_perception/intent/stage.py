@@ -1,7 +1,9 @@
 """The intent stage: paths, crossing, risk and warnings, from the tracked motion and the car's."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from math import isnan, nan
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -88,39 +90,38 @@ class IntentStage:
             _class_of, tracks.cyclist_probability.tolist(), tracks.obstacle_share.tolist()
         )
         motions = [_motion_state(each) for each in forecast.motion_probabilities.tolist()]
-        positions_m = np.column_stack([tracks.states[:, :2], tracks.z_m])
-        weights, means_m = forecast.weights.tolist(), forecast.means_m[:, :, 1:]
-        orders = forecast.likeliest_first()
-        spreads_m2 = forecast.covariances_m2[:, :, 1:, [[0, 1], [1, 2]]]
+        paths = _paths(forecast)
+        # Whole columns, since picking single numbers out of arrays would take most of the time.
+        columns: dict[str, Iterable[Any]] = {
+            "id": tracks.ids.tolist(),
+            "existence": tracks.existence.tolist(),
+            "position_m": np.column_stack([tracks.states[:, :2], tracks.z_m]),
+            "velocity_mps": tracks.states[:, 2:],
+            "covariance": tracks.covariances,
+            "size_m": tracks.sizes_m,
+            "heading_rad": tracks.headings_rad.tolist(),
+            "seen_by": map(tracks.context.sensor_names, tracks.sensor_masks.tolist()),
+            "last_seen_ns": tracks.last_seen_ns.tolist(),
+            "crossing": conflicts.crossing.tolist(),
+            "risk": conflicts.risk.tolist(),
+            "time_to_conflict_s": conflicts.time_to_conflict_s.tolist(),
+            "warning": map(bool, warnings),
+            "road_crossing_intent": road_crossing_intent.tolist(),
+            "place": map(Place, places.places.tolist()),
+            "kerb_distance_m": places.kerb_distances_m.tolist(),
+        }
+        rows = zip(classes, zip(*columns.values(), strict=True), strict=True)
         return [
             RoadUser(
-                id=int(tracks.ids[row]),
                 kind=kind,
                 class_probability=probability,
-                existence=tracks.existence[row],
-                position_m=positions_m[row],
-                velocity_mps=tracks.states[row, 2:],
-                covariance=tracks.covariances[row],
-                size_m=tracks.sizes_m[row],
-                heading_rad=float(tracks.headings_rad[row]),
-                seen_by=tracks.context.sensor_names(int(tracks.sensor_masks[row])),
-                last_seen_ns=int(tracks.last_seen_ns[row]),
                 motion_state=motions[row][0],
                 motion_state_probability=motions[row][1],
-                paths=[
-                    Path(weights[row][path], STEP_S, means_m[row, path], spreads_m2[row, path])
-                    for path in orders[row]
-                ],
-                crossing=float(conflicts.crossing[row]),
-                risk=float(conflicts.risk[row]),
-                time_to_conflict_s=float(conflicts.time_to_conflict_s[row]),
-                warning=bool(warnings[row]),
-                road_crossing_intent=float(road_crossing_intent[row]),
-                place=Place(places.places[row]),
-                kerb_distance_m=float(places.kerb_distances_m[row]),
+                paths=paths[row],
+                **dict(zip(columns, values, strict=True)),
                 **posture_fields(tracks, row),
             )
-            for row, (kind, probability) in enumerate(classes)
+            for row, ((kind, probability), values) in enumerate(rows)
         ]
 
     def _as_is_usual_here(self, forecast: Forecast, tracks: Tracks) -> Forecast:
@@ -152,6 +153,16 @@ class IntentStage:
             weights = forecast.weights * np.exp(leads_on * model.crosswalk_log_odds)
             forecast = replace(forecast, weights=weights / weights.sum(axis=1, keepdims=True))
         return forecast, expit(log_odds)
+
+
+def _paths(forecast: Forecast) -> list[list[Path]]:
+    """Each person's, likeliest first."""
+    weights, means_m = forecast.weights.tolist(), forecast.means_m[:, :, 1:]
+    spreads_m2 = forecast.covariances_m2[:, :, 1:].take([[0, 1], [1, 2]], axis=-1)
+    return [
+        [Path(weights[row][at], STEP_S, means_m[row, at], spreads_m2[row, at]) for at in order]
+        for row, order in enumerate(forecast.likeliest_first())
+    ]
 
 
 def _class_of(cyclist: float, obstacle_share: float) -> tuple[RoadUserClass, float]:
