@@ -86,12 +86,15 @@ def test_without_a_lidar_the_ground_beside_the_corridor_is_looked_at_in_every_se
 
 def test_a_new_shape_calls_for_a_look_but_one_that_stays_does_not():
     attention, each = Attention(VehicleSettings(), IntentSettings()), sensor_set(0)
-    one = np.ones(1)
-    shapes = ClusterShapes(one, np.array([[-12.0, 0, 0]]), one, one, one, one / 2, one, 1.0)
-    assert attention.showing_newcomers(each.context, each.frames, [shapes]) == {"back"}
-    assert attention.showing_newcomers(each.context, each.frames, [shapes]) == set()
-    passed = replace(shapes, centres_m=np.array([[-5.0, 10, 0]]))
-    assert attention.showing_newcomers(each.context, each.frames, [passed]) == {"back_left"}
+
+    def cameras_for(x_m, y_m):
+        one = np.ones(1)
+        shapes = ClusterShapes(one, np.array([[x_m, y_m, 0.0]]), one, one, one, one / 2, one, 1.0)
+        return attention.for_newcomers(each.context, each.frames, [shapes], {"front"}) - {"front"}
+
+    assert [cameras_for(-12, 0), cameras_for(-12.3, 0)] == [{"back"}, set()]
+    # The car passes someone whom the front camera has seen.
+    assert [cameras_for(7.4, 3.4), cameras_for(6.8, 3.4)] == [set(), {"left"}]
 
 
 def test_someone_behind_keeps_a_sure_box_while_their_camera_rests(run):

@@ -129,8 +129,9 @@ class DetectionStage:
         chosen, others = _split(frames, set() if skip else choice.names)
         cameras = self._detected(context, chosen, blinded)
         if others and not (skip or choice.is_shedding):
-            wanted = self._attention.showing_newcomers(context, frames, surveyed.result().shapes)
-            wanted |= {f.view.name for f in others if self._carriers[f.view.name].needs_look(f)}
+            wanted = {f.view.name for f in others if self._carriers[f.view.name].needs_look(f)}
+            shapes = surveyed.result().shapes
+            wanted = self._attention.for_newcomers(context, frames, shapes, wanted.union(cameras))
             chosen, others = _split(others, wanted)
             cameras |= self._detected(context, chosen, blinded)
         for frame in others:

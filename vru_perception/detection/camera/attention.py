@@ -26,7 +26,7 @@ MIN_GAP_PLACES = 2
 # Someone who is still half hidden is no more like a person than this.
 MIN_LIKENESS = 0.1
 # A post is not new each time that its shape flickers, nor a cyclist with each scan.
-REMEMBERED_SCANS, SAME_SHAPE_M = 5, 1.0
+REMEMBERED_LOOKS, SAME_SHAPE_M = 5, 1.0
 # In this time a walker moves by about their own width, so the last look says half as much.
 HALF_LIFE_S = 0.5
 
@@ -46,7 +46,7 @@ class Attention:
     ) -> None:
         self._everywhere = everywhere
         self._shapes_m: dict[str, deque[Array]] = defaultdict(
-            lambda: deque(maxlen=REMEMBERED_SCANS)
+            lambda: deque(maxlen=REMEMBERED_LOOKS)
         )
         self._vehicle, self._intent = vehicle, intent
         self._looked_ns: dict[str, int] = {}
@@ -70,22 +70,32 @@ class Attention:
         ages_ns = {f.view.name: self._age_ns(f) for f in frames if f.view.name not in urgent}
         return Choice(urgent | _in_turn(ages_ns, period_ns), is_shedding=steps > 1)
 
-    def showing_newcomers(
-        self, context: SetContext, frames: Sequence[CameraFrame], shapes: Sequence[ClusterShapes]
+    def for_newcomers(
+        self,
+        context: SetContext,
+        frames: Sequence[CameraFrame],
+        shapes: Sequence[ClusterShapes],
+        wanted: set[str],
     ) -> set[str]:
-        """The cameras that face a shape which may be a person, and did not face it before."""
+        """`wanted`, and a camera for each shape that may be a person and has not been looked at.
+
+        A look counts only while that camera still faces the shape.
+        """
         likely = [each.centres_m[each.likeness > MIN_LIKENESS] for each in shapes]
         centres_m = np.vstack([_NO_PLACES, *likely])
         centres_m = centres_m[np.hypot(*centres_m.T[:2]) < NEAR_M]
-        places_m, names = transform(context.ego.pose, centres_m), set()
-        for frame in frames:
-            shown_m = places_m[self._shows(frame, context, centres_m[:, :2])]
-            known = self._shapes_m[frame.view.name]
-            gaps_m = cdist(shown_m, np.vstack([_NO_PLACES, *known]))
-            if (gaps_m > SAME_SHAPE_M).all(axis=1).any():
-                names.add(frame.view.name)
-            known.append(shown_m)
-        return names
+        if not len(centres_m):
+            return wanted
+        places_m, is_new = transform(context.ego.pose, centres_m), np.ones(len(centres_m), bool)
+        shown = {each.view.name: self._shows(each, context, centres_m[:, :2]) for each in frames}
+        for name, is_shown in shown.items():
+            gaps_m = cdist(places_m, np.vstack([_NO_PLACES, *self._shapes_m[name]]))
+            is_new &= ~(is_shown & ((gaps_m < SAME_SHAPE_M).any(axis=1) | (name in wanted)))
+        for name, is_shown in shown.items():
+            if name in wanted or (is_shown & is_new).any():
+                wanted, is_new = wanted | {name}, is_new & ~is_shown
+                self._shapes_m[name].append(places_m[is_shown])
+        return wanted
 
     def note_looks(self, frames: Sequence[CameraFrame]) -> None:
         self._looked_ns |= {frame.view.name: frame.view.stamp_ns for frame in frames}
