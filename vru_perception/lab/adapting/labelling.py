@@ -54,7 +54,8 @@ def label_drive(
     if not cameras:
         raise UserError(f"{bag.path} has no camera, so it can teach the detector nothing.")
     require_calibration(bag, settings)
-    pipeline = Pipeline(with_parameters(settings, {"detection.pose_people": 0}, "the settings"))
+    changes = {"detection.pose_people": 0, "detection.look_everywhere": True}
+    pipeline = Pipeline(with_parameters(settings, changes, "the settings"))
     feed, finder = BagFeed(bag, settings, pipeline.sync), PeopleFinder(settings.detection)
     duration_ns = max(bag.end_ns - bag.start_ns, 1)
     step_ns = max(MIN_STEP_NS, duration_ns * cameras // max_pictures)
