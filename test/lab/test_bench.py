@@ -2,10 +2,11 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 from live_graph import STAGES, World, needs_ros
-from synthetic_rig import Rig, without, write_bag
+from synthetic_rig import Rig, in_order, without, write_bag
 
 from vru_perception.cli.bench import _live_text
 from vru_perception.lab.speed import comparison, stages
@@ -77,6 +78,17 @@ def test_the_peers_get_every_set_and_the_speedups_are_the_ratios(bench, bag, sta
     assert figures["lidar_speedup"] == min(ms["open3d_fine"], ms["open3d_coarse"]) / ms["lidar"]
     assert figures["tracker_speedup"] == min(c["bytetrack"] / c["tracker"] for c in crowds)
     assert figures["pipeline_speedup"] == ms["stock_chain"] / ms["pipeline"]
+
+
+def test_several_lidars_are_timed_as_one(bench, stand_ins, tmp_path):
+    messages = Rig(beams=8, rates={"lidar": 10}).messages(0.6)
+    twins = [replace(each, topic="/other/points") for each in messages if "points" in each.topic]
+    bag = write_bag(tmp_path / "two", in_order(messages + twins))
+    code, printed, errors = bench(bag, "--peers", "--json", "--sets", 2)
+    assert code == 0, errors
+    assert json.loads(printed)["lidar_speedup"] > 0
+    # Five sets, two scans, two voxel sizes.
+    assert (stand_ins / "notes").read_text().count("open3d") == 20
 
 
 def test_a_rig_without_cameras_needs_no_yolo_and_a_broken_peer_is_named(bench, bag, stand_ins):

@@ -89,8 +89,9 @@ def _our_times(timed: TimedSet, finder: PeopleFinder, base_height_m: float) -> d
 
     if sensor_set.frames:
         times_ms["detector"] = _time_ms(find_people)
-    for scan, clusters in zip(sensor_set.scans, timed.result.detections.lidars, strict=True):
-        times_ms["lidar"] = _time_ms(find_clusters, scan)
+    # All the scans are pooled into one entry.
+    for clusters in timed.result.detections.lidars:
+        times_ms["lidar"] = _time_ms(find_clusters, *sensor_set.scans)
         times_ms["lidar_shapes"] = _time_ms(find_shapes, clusters)
     return times_ms
 
