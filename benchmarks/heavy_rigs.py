@@ -4,12 +4,13 @@
 
 The pictures, scans and motion are those of a bag from `import kitti`. Where its scans are cut to
 the camera's view, FULL_SCAN, a KITTI velodyne file, fills in the rest of the circle. The thermal
-image and any further cameras show the same picture. The rig with 200 people is simulated.
+image and any further cameras show the same picture, further LiDARs show the same scan under noise,
+and a long rig repeats the drive. The rig with 200 people is simulated.
 """
 
 import argparse
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Rig(NamedTuple):
     cameras: int = 1
     frames_a_set: int = 1
     beams: int = 64
+    lidars: int = 1
 
 
 RIGS = {
@@ -45,6 +47,9 @@ RIGS = {
     "4k": Rig(sets=25, camera_px=(3840, 2160)),
     "six_cameras": Rig(cameras=6),
     "128_beams": Rig(beams=128),
+    **{f"{count}_lidars": Rig(sets=25, lidars=count) for count in (2, 4, 8)},
+    "short": Rig(sets=30),
+    "ten_times_as_long": Rig(sets=300),
 }
 NAMES = [*RIGS, "200_people"]
 
@@ -75,15 +80,20 @@ def write(out: Path, rig: Rig, sets: list, filler_m) -> None:
     mounting = invert(first.context.ego.pose) @ first.frames[0].view.pose
     turns = (from_roll_pitch_yaw([0, 0, 2 * np.pi * n / rig.cameras]) for n in range(rig.cameras))
     cameras = {f"camera_{n}": make_pose(0, turn) @ mounting for n, turn in enumerate(turns)}
-    lidar = make_pose(first.scans[0].origin_m)
+    names = ["lidar", *(f"lidar_{n}" for n in range(1, rig.lidars))]
+    lidars, car = dict.fromkeys(names, make_pose(first.scans[0].origin_m)), first.context.ego.pose
     with DriveWriter(out) as writer:
-        writer.write_static_transforms(SECOND_NS, cameras | {"thermal": mounting, "lidar": lidar})
-        for number, (now, then) in enumerate(pairwise(sets[: rig.sets + 1])):
+        writer.write_static_transforms(SECOND_NS, cameras | {"thermal": mounting} | lidars)
+        for number, (now, then) in enumerate(islice(cycle(pairwise(sets)), rig.sets)):
             stamp_ns = SECOND_NS + number * PERIOD_NS
+            last, car = car, car @ invert(now.context.ego.pose) @ then.context.ego.pose
             for step in range(POSES_A_SET):
-                pose = blend(now.context.ego.pose, then.context.ego.pose, step / POSES_A_SET)
+                pose = blend(last, car, step / POSES_A_SET)
                 writer.write_ego(stamp_ns + step * PERIOD_NS // POSES_A_SET, pose, [0] * 3, [0] * 3)
-            writer.write_cloud(stamp_ns, "lidar", cloud(now.scans[0], filler_m, rig.beams))
+            points = cloud(now.scans[0], filler_m, rig.beams)
+            for name in lidars:
+                noise_m = random.normal(0, 0.02, points.shape) if name != "lidar" else 0
+                writer.write_cloud(stamp_ns, "lidar", points + noise_m, name)
             pixels, matrix = fitted(now.frames[0], rig.camera_px)
             heat, heat_matrix = fitted(now.frames[0], THERMAL_PX)
             for step in range(rig.frames_a_set):
