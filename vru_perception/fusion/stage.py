@@ -66,6 +66,7 @@ class FusionStage:
     def _sight(self, detections: Detections) -> list[CameraSightings]:
         """Whoever seems to stand on the car is a reflection in it, or sits in it."""
         car = self._vehicle
+        detections = replace(detections, cameras=[c for c in detections.cameras if len(c.boxes)])
 
         def is_outside(sighting: Sighting) -> bool:
             x_m, y_m, _ = sighting.position_m

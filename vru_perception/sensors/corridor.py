@@ -3,6 +3,8 @@
 It follows the plan if there is one, and otherwise holds its steering.
 """
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -60,10 +62,17 @@ class Corridor:
         self._cell_m = max(MIN_CELL_M, (high_m - low_m).max() / MAX_CELLS_ACROSS)
         # An empty border, so that the outline is closed.
         self._corner_m = low_m - 2 * self._cell_m
-        columns, rows = self._cells(high_m) + 3
-        self._mask = np.zeros((rows, columns), np.uint8)
-        for corners in self._cells(corners_m):
-            cv2.fillConvexPoly(self._mask, corners, 1)
+        self._footprints_m = corners_m
+
+    @cached_property
+    def _mask(self) -> Array:
+        """Drawn only when asked for, since detection and fusion need the course alone."""
+        footprints = self._cells(self._footprints_m)
+        columns, rows = footprints.max(axis=(0, 1)) + 3
+        mask = np.zeros((rows, columns), np.uint8)
+        for corners in footprints:
+            cv2.fillConvexPoly(mask, corners, 1)
+        return mask
 
     @property
     def is_reversing(self) -> bool:
