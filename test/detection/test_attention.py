@@ -1,7 +1,5 @@
 """Which cameras of a surround rig the detector looks at, and what is said of the others."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from synthetic_rig import Person, Rig, pose
@@ -126,6 +124,11 @@ def test_a_computer_that_drops_sets_keeps_the_corridor_and_claims_nothing_unseen
         assert len(looked_at) == 4
         assert {each.name for each in detections.coverages if each.seen_percent.any()} == looked_at
     assert set().union(*names[1:]) == set(YAWS_DEG)
+
+
+def test_it_still_follows_someone_near(run):
+    _, found = run(sensor_set(step, [Person(-9, 1.0)]) for step in range(0, 30, 3))
+    assert all(each.cameras[-1].boxes.scores.max() > 0.5 for each in found)
 
 
 def test_a_setting_has_every_camera_looked_at(run):

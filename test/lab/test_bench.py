@@ -81,9 +81,13 @@ def test_the_peers_get_every_set_and_the_speedups_are_the_ratios(bench, bag, sta
 
 
 def test_several_lidars_are_timed_as_one(bench, stand_ins, tmp_path):
-    messages = Rig(beams=8, rates={"lidar": 10}).messages(0.6)
-    twins = [replace(each, topic="/other/points") for each in messages if "points" in each.topic]
-    bag = write_bag(tmp_path / "two", in_order(messages + twins))
+    rig = Rig(beams=8, rates={"lidar": 10})
+    messages = rig.messages(0.6)
+    others = [replace(each, topic="/other/points") for each in messages if "points" in each.topic]
+    bag = write_bag(tmp_path / "two", in_order(messages + others))
+    (tmp_path / "rig.yaml").write_text(
+        "sensors: {a: {kind: lidar, topic: /lidar/points}, b: {kind: lidar, topic: /other/points}}"
+    )
     code, printed, errors = bench(bag, "--peers", "--json", "--sets", 2)
     assert code == 0, errors
     assert json.loads(printed)["lidar_speedup"] > 0

@@ -128,8 +128,13 @@ class DetectionStage:
         self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
         chosen, others = _split(frames, set() if skip else choice.names)
         cameras = self._detected(context, chosen, blinded)
-        if others and not (skip or choice.is_shedding):
-            wanted = {f.view.name for f in others if self._carriers[f.view.name].needs_look(f)}
+        if others and not skip:
+            carriers = [(frame, self._carriers[frame.view.name]) for frame in others]
+            wanted = {
+                frame.view.name
+                for frame, carrier in carriers
+                if carrier.needs_look(frame) or not (choice.is_shedding or carrier.can_carry(frame))
+            }
             shapes = surveyed.result().shapes
             wanted = self._attention.for_newcomers(context, frames, shapes, wanted.union(cameras))
             chosen, others = _split(others, wanted)

@@ -36,7 +36,7 @@ _NO_PLACES = np.empty((0, 3))
 @dataclass(frozen=True)
 class Choice:
     names: set[str]
-    # The computer is behind, so nothing more is looked at.
+    # The computer is behind, so a camera with nobody near may wait for longer than usual.
     is_shedding: bool = False
 
 

@@ -79,13 +79,13 @@ class BoxCarrier:
     def needs_look(self, frame: CameraFrame) -> bool:
         """Whether someone near would be lost, or stay in doubt, if the detector did not run."""
         last = self._last
-        if last is None or not self.can_carry(frame):
-            return True
+        if last is None:
+            return False
         is_strong = last.boxes.scores >= STRONG_SCORE
         smallest_px = frame.view.model.matrix[1, 1] * ADULT_HEIGHT_M / NEAR_M
         is_near = sizes(last.boxes.xyxy_px)[:, 1] >= smallest_px
         is_sure = is_strong & last.steady & (last.detected_ns == last.looked_ns)
-        if (is_near & ~is_sure).any():
+        if (is_near & ~(is_sure & self.can_carry(frame))).any():
             return True
         (rows,) = is_near.nonzero()
         return len(_followed(last, rows, frame)[0]) < len(rows)
