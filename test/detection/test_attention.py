@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from synthetic_rig import Person, Rig, pose
+from synthetic_rig import Person, Rig, pinhole, pose
 
 from vru_perception.base import polar
 from vru_perception.base.geometry import BODY_FROM_OPTICAL
 from vru_perception.detection.camera.attention import Attention
+from vru_perception.detection.camera.coverage import CameraCoverages
 from vru_perception.detection.detections import ClusterShapes
 from vru_perception.detection.stage import DetectionStage
 from vru_perception.sensors.sets import (
@@ -30,22 +31,28 @@ MOUNTINGS = {
 ALL_ROUND = Coverage("lidar", np.zeros(3), *np.full((2, *polar.SHAPE), 90, np.uint8), 1.0)
 
 
-def sensor_set(step, people=(), speed_mps=0.0, lidar=SensorStatus.OK):
+def sensor_set(step, people=(), speed_mps=0.0, lidar=SensorStatus.OK, back=None):
     rig, stamp_ns = Rig(list(people), mountings=MOUNTINGS), step * 10**8
     frames = [
         CameraFrame(CameraView(name, name, stamp_ns, rig.model, at), rig.picture(name, step / 10))
         for name, at in MOUNTINGS.items()
     ]
+    if back:
+        frames[-1] = CameraFrame(CameraView("back", "back", stamp_ns, *back), frames[-1].pixels)
     ego = EgoState(True, speed_mps=speed_mps, yaw_rate_radps=0.0)
     health = [SensorHealth("lidar", SensorKind.LIDAR, lidar)]
     return SensorSet(SetContext(stamp_ns, step, 0, "odom", ego, health), frames, [])
 
 
-def choices(steps=range(16), **street):
+def choices(steps=range(16), covered=(), **street):
     """The names chosen in each set after the first."""
     attention, chosen = Attention(VehicleSettings(), IntentSettings()), []
+    cameras = CameraCoverages(np.ones_like, 0.0)
     for each in (sensor_set(step, **street) for step in steps):
-        chosen.append(attention.choose(each.context, each.frames, [ALL_ROUND]).names)
+        for frame in each.frames:
+            frame.pixels[:] *= frame.view.name not in covered
+        coverages = [*cameras.measure(each), ALL_ROUND]
+        chosen.append(attention.choose(each.context, each.frames, coverages).names)
         attention.note_looks([frame for frame in each.frames if frame.view.name in chosen[-1]])
     assert chosen[0] == set(YAWS_DEG)
     return chosen[1:]
@@ -80,6 +87,14 @@ def test_the_corridor_is_looked_at_in_every_set_and_the_rest_in_turn(speed_mps, 
 def test_without_a_lidar_the_ground_beside_the_corridor_is_looked_at_in_every_set():
     chosen = choices(lidar=SensorStatus.SILENT)
     assert all(names >= {"front", "left", "right"} and len(names) <= 4 for names in chosen)
+
+
+def test_a_covered_camera_lets_no_other_rest_in_its_place():
+    """Here the camera named back looks a little to the left, within the front one's view."""
+    narrow = pinhole(focal=900.0), pose(1.5, 0, 1.5, yaw=0.35) @ BODY_FROM_OPTICAL
+    street = {"back": narrow, "lidar": SensorStatus.SILENT}
+    assert not all("back" in names for names in choices(**street))
+    assert all("back" in names for names in choices(covered=["front", "left"], **street))
 
 
 def test_a_new_shape_calls_for_a_look_but_one_that_stays_does_not():

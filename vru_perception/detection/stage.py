@@ -90,8 +90,7 @@ class DetectionStage:
         )
         coverages = self._coverages.measure(sensor_set)
         try:
-            blinded = {each.name for each in coverages if each.is_blinded}
-            cameras = self._look(context, frames, blinded, surveyed)
+            cameras = self._look(context, frames, coverages, surveyed)
             coverages = list(map(self._attention.aged, coverages, frames))
         except BadDataError as error:
             # A model that fails has not seen an empty road.
@@ -116,12 +115,13 @@ class DetectionStage:
         self,
         context: SetContext,
         frames: list[CameraFrame],
-        blinded: set[str],
+        coverages: list[Coverage],
         surveyed: Future[Survey],
     ) -> list[CameraBoxes]:
         if not frames:
             return []
-        choice = self._attention.choose(context, frames, self._scanned)
+        blinded = {each.name for each in coverages if each.is_blinded}
+        choice = self._attention.choose(context, frames, coverages + self._scanned)
         skip = self._sets_to_skip > 0 and all(
             self._carriers[f.view.name].can_carry(f) for f in frames
         )

@@ -53,9 +53,9 @@ class Attention:
         self._last: SetContext | None = None
 
     def choose(
-        self, context: SetContext, frames: Sequence[CameraFrame], scanned: Sequence[Coverage]
+        self, context: SetContext, frames: Sequence[CameraFrame], coverages: Sequence[Coverage]
     ) -> Choice:
-        """`scanned` is the LiDARs' newest coverage."""
+        """`coverages` holds that of each frame, and the LiDARs' newest."""
         last, self._last = self._last, context
         names = {frame.view.name for frame in frames}
         if last is None or last.epoch != context.epoch:
@@ -64,7 +64,7 @@ class Attention:
             return Choice(names)
         if self._everywhere or len(names) < 2:
             return Choice(names)
-        urgent = self._urgent(context, frames, scanned)
+        urgent = self._urgent(context, frames, coverages)
         steps = max(context.sequence - last.sequence, 1)
         period_ns = max((context.stamp_ns - last.stamp_ns) / steps, 1)
         ages_ns = {f.view.name: self._age_ns(f) for f in frames if f.view.name not in urgent}
@@ -113,27 +113,30 @@ class Attention:
         return frame.view.stamp_ns - self._looked_ns.get(frame.view.name, -inf)
 
     def _urgent(
-        self, context: SetContext, frames: Sequence[CameraFrame], scanned: Sequence[Coverage]
+        self, context: SetContext, frames: Sequence[CameraFrame], coverages: Sequence[Coverage]
     ) -> set[str]:
         """Those that see across the corridor, or ground beside it that nothing else watches."""
         corridor = Corridor(context.ego, self._vehicle, self._intent)
         edges_m = corridor.leading_edge_m(np.linspace(0, corridor.length_m, PLACES_ALONG))
         lefts = (edges_m[:, 2:] - edges_m[:, :1]) / self._vehicle.width_m
         beside_m = edges_m[:, 1:2] + APPROACHES_M[:, None] * lefts
-        places_m = np.concatenate([edges_m, beside_m], axis=1)
-        shown = {frame.view.name: self._shows(frame, context, places_m) for frame in frames}
-        urgent = {name for name, each in shown.items() if each[:, :3].all(axis=1).any()}
-
-        is_watched = np.zeros(places_m.shape[:2], bool)
-        for name in urgent:
-            is_watched |= shown[name]
-        working = {each.name for each in context.sensors if each.status == SensorStatus.OK}
-        child_m = polar.BODY_HEIGHTS_M[polar.CHILD]
-        for coverage in (each for each in scanned if each.name in working):
-            chances = polar.chances_at(coverage.able_percent, places_m, child_m)
-            is_watched |= chances >= Coverage.USABLE
+        urgent = {
+            frame.view.name
+            for frame in frames
+            if self._shows(frame, context, edges_m).all(axis=1).any()
+        }
+        cells = polar.cells_of(np.concatenate([edges_m, beside_m], axis=1)).ravel()
+        covers = {
+            each.name: each.able_percent[polar.CHILD].take(cells) >= 100 * Coverage.USABLE
+            for each in coverages
+        }
+        others = {frame.view.name for frame in frames} - urgent
+        failed = {each.name for each in context.sensors if each.status != SensorStatus.OK}
+        is_watched = np.zeros(len(cells), bool)
+        for name in covers.keys() - others - failed:
+            is_watched |= covers[name]
         return urgent | {
-            name for name, each in shown.items() if (each & ~is_watched).sum() >= MIN_GAP_PLACES
+            name for name in others if (covers[name] & ~is_watched).sum() >= MIN_GAP_PLACES
         }
 
     def _shows(self, frame: CameraFrame, context: SetContext, places_m: Array) -> Array:
