@@ -93,7 +93,7 @@ def write(out: Path, rig: Rig, sets: list, filler_m) -> None:
             points = cloud(now.scans[0], filler_m, rig.beams)
             for name in lidars:
                 noise_m = random.normal(0, 0.02, points.shape) if name != "lidar" else 0
-                writer.write_cloud(stamp_ns, "lidar", points + noise_m, name)
+                writer.write_cloud(stamp_ns, name, points + noise_m, name)
             pixels, matrix = fitted(now.frames[0], rig.camera_px)
             heat, heat_matrix = fitted(now.frames[0], THERMAL_PX)
             for step in range(rig.frames_a_set):
