@@ -15,6 +15,7 @@ from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.candidates import ClassColumns, road_users
 from vru_perception.detection.camera.canvas import Band, Canvas
 from vru_perception.detection.camera.canvas_layout import largest_canvas_px, plan
+from vru_perception.detection.camera.features import Features, feature_names, features_within
 from vru_perception.detection.runtime.formats.model_format import refusal
 from vru_perception.detection.runtime.formats.recognise import recognise
 from vru_perception.detection.runtime.input_size import HeightWidth
@@ -42,6 +43,8 @@ class Detector:
         self._format = recognise(self._session)
         self.info = self._format.info
         self.channels = self._format.channels
+        self.path = model_path
+        self.feature_names = feature_names(self._session.outputs)
         self._columns = ClassColumns.named(self.info.class_names)
         if not self._columns.has_people:
             raise refusal(self._session, "none of its classes is person, pedestrian or cyclist")
@@ -58,6 +61,12 @@ class Detector:
 
         An image with an entry in `bands` is searched for far people only there.
         """
+        return [boxes for boxes, _ in self.look(images, min_score, bands)]
+
+    def look(
+        self, images: Sequence[Array], min_score: float, bands: Sequence[Band | None] = ()
+    ) -> list[tuple[Boxes, Features | None]]:
+        """As `detect`, with the backbone's features of each image if the model gives them."""
         canvases = [
             Canvas(self._checked(image), band, self.info)
             for image, band in zip_longest(images, bands)
@@ -66,11 +75,14 @@ class Detector:
         for index, canvas in enumerate(canvases):
             same_size[canvas.size_px].append(index)
 
-        def run(batch: list[int]) -> dict[int, Boxes]:
-            outputs = self._infer([canvases[index].draw() for index in batch])
+        def run(batch: list[int]) -> dict[int, tuple[Boxes, Features | None]]:
+            boxes, scores, maps = self._infer([canvases[index].draw() for index in batch])
             return {
-                index: self._people(canvases[index], boxes, scores, min_score)
-                for index, boxes, scores in zip(batch, *outputs, strict=False)
+                index: (
+                    self._people(canvases[index], boxes[row], scores[row], min_score),
+                    features_within(canvases[index].overview_px, maps, row) if maps else None,
+                )
+                for row, index in enumerate(batch)
             }
 
         size = self._format.batch_size or MAX_BATCH
@@ -100,11 +112,12 @@ class Detector:
             )
         return image
 
-    def _infer(self, inputs: list[Array]) -> tuple[Array, Array]:
+    def _infer(self, inputs: list[Array]) -> tuple[Array, Array, dict[str, Array]]:
         # A graph with a fixed batch size must be given that many.
         inputs = inputs + inputs[:1] * ((self._format.batch_size or 0) - len(inputs))
         batch = inputs[0][None] if len(inputs) == 1 else np.stack(inputs)
         outputs = self._session.run(self._format.feed(batch))
+        maps = {name: outputs.pop(name) for name in self.feature_names}
         # Checked before decoding, which could hide a NaN as a low score.
         if not all(np.isfinite(output).all() for output in outputs.values()):
             raise BadDataError(f"The model {self._session.path} gave NaN or infinite values.")
@@ -126,7 +139,7 @@ class Detector:
             )
         if scores.min(initial=0) < -SCORE_TOLERANCE or scores.max(initial=0) > 1 + SCORE_TOLERANCE:
             raise BadDataError(f"The model {self._session.path} gave scores outside 0 to 1.")
-        return boxes, scores
+        return boxes, scores, maps
 
     def _shape_range(self) -> ShapeRange:
         def shapes(count: int, input_px: HeightWidth) -> dict[str, Shape]:

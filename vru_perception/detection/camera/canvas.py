@@ -87,6 +87,12 @@ class Canvas:
                 target[:] = np.atleast_3d(cv2.LUT(target, curve))
         return cv2.cvtColor(canvas, cv2.COLOR_GRAY2BGR) if canvas.shape[2] == 1 else canvas
 
+    @property
+    def overview_px(self) -> Array:
+        """Left, top, right and bottom of the largest reduced pane, which shows all the picture."""
+        is_whole = [pane.size_px == pane.level_px for pane in self._panes[1:]]
+        return np.asarray(self._frames_px[is_whole.index(True) + 1 if any(is_whole) else 0], int)
+
     def clipped(self, xyxy_px: Array) -> Array:
         """Each box within the pane that holds its centre."""
         frames_px = self._frames_px[self._panes_of(xyxy_px)]

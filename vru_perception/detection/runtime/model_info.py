@@ -4,6 +4,8 @@ Input   `image`   uint8 [N, H, W, C]: BGR, or BGR and thermal if C is 4. The gra
                   Its first operation is a cast to float, as TensorRT demands of uint8 inputs.
 Outputs `boxes`   float [N, K, 4]: x1, y1, x2, y2 in pixels of the input.
         `scores`  float [N, K, classes]: probabilities, in the order of `class_names`.
+        `features_STRIDE_DIGEST`, optional: uint8 [N, H / STRIDE, W / STRIDE, channels], what the
+                  backbone gives the road head. DIGEST tells one backbone's weights from another's.
 Metadata `vru_perception`: ModelInfo as JSON.
 
 N is dynamic or fixed. H and W are fixed under FixedSize and dynamic under DynamicSize.
@@ -19,6 +21,7 @@ from vru_perception.base.arrays import Array
 INPUT_NAME = "image"
 BOXES_NAME = "boxes"
 SCORES_NAME = "scores"
+FEATURES_PREFIX, FEATURE_STRIDES_PX = "features_", (8, 16, 32)
 METADATA_KEY = "vru_perception"
 
 # The width of an 8K image.

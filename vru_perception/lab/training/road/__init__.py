@@ -1,0 +1,1 @@
+"""Trains the road head on the frozen features of a detector."""
