@@ -19,8 +19,8 @@ SURE_SHARE = 0.75
 MAX_KERB_M = 7.0
 # Slower across the road than this, someone drifts, or stands at a car's door.
 CROSSING_MPS = 0.5
-# Road and pavement may be parted by two cells that are sure of neither.
-_NEXT_TO = np.ones((3, 3), np.uint8)
+# Road and pavement may be parted by so much ground that a camera is unsure of.
+MAX_SEAM_M = 1.5
 
 
 class Places(NamedTuple):
@@ -42,13 +42,14 @@ def find_places(road: Array, tracks: Tracks) -> Places:
     on_road, on_pavement = ((under == each).mean(axis=1) for each in (Place.ROAD, Place.PAVEMENT))
     places = Place.ROAD * (on_road >= SURE_SHARE) + Place.PAVEMENT * (on_pavement >= SURE_SHARE)
 
-    kerbs_m = kerb_places_m(road) if under.any() else np.zeros((0, 2))
+    kerbs_m, is_seam = _kerbs(road)
     if not len(kerbs_m):
         return Places(places, np.full(count, np.nan), np.zeros(count))
     gaps_m = cdist(places_m, kerbs_m)
     nearest, distances_m = gaps_m.argmin(axis=1), gaps_m.min(axis=1)
     # Someone astride the kerb has no place, but is on known ground and has a distance.
-    is_known = (on_road + on_pavement >= SURE_SHARE) & (distances_m < MAX_KERB_M)
+    on_known = ((under > 0) | road_grid.values_at(is_seam, draws_m)).mean(axis=1)
+    is_known = (on_known >= SURE_SHARE) & (distances_m < MAX_KERB_M)
     across = (places_m - kerbs_m[nearest]) @ turn.T / distances_m.clip(min=1e-6)[:, None]
     across_mps = np.abs((tracks.states[:, 2:] * across).sum(axis=1))
     doubts_m2ps2 = np.einsum("pi,pij,pj->p", across, tracks.covariances[:, 2:, 2:], across)
@@ -59,11 +60,13 @@ def find_places(road: Array, tracks: Tracks) -> Places:
     return Places(places, np.where(is_known, distances_m, np.nan), under_way)
 
 
-def kerb_places_m(road: Array) -> Array:
-    """The middles of the cells in which road and pavement meet."""
-    near_road, near_pavement = (
-        cv2.dilate((road == each).view(np.uint8), _NEXT_TO)
+def _kerbs(road: Array) -> tuple[Array, Array]:
+    """The middles of the cells halfway between road and pavement, and the grid's seam of both."""
+    to_road, to_pavement = (
+        cv2.distanceTransform((road != each).view(np.uint8), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
         for each in (int(Place.ROAD), int(Place.PAVEMENT))
     )
-    rows, columns = np.divmod(np.flatnonzero((near_road & near_pavement).view(bool)), road.shape[1])
-    return np.column_stack([road_grid.X_M[columns], road_grid.Y_M[rows]])
+    is_seam = cv2.add(to_road, to_pavement) <= MAX_SEAM_M / road_grid.CELL_M + 1
+    is_kerb = is_seam & (cv2.absdiff(to_road, to_pavement) <= 1)
+    rows, columns = np.divmod(np.flatnonzero(is_kerb), road.shape[1])
+    return np.column_stack([road_grid.X_M[columns], road_grid.Y_M[rows]]), is_seam
