@@ -162,6 +162,7 @@ class DetectionSettings(_Section):
     detect_every: Count = Field(default=1, ge=1, le=10)
     pose_people: Count = Field(default=8, ge=0, le=64)
     pose_model: str | None = None
+    road_every: Count = Field(default=2, ge=0, le=10)
 
 
 class TrackingSettings(_Section):

@@ -17,6 +17,7 @@ from vru_perception.detection.camera.carrying import BoxCarrier
 from vru_perception.detection.camera.coverage import CameraCoverages
 from vru_perception.detection.camera.finder import PeopleFinder
 from vru_perception.detection.camera.posing import PoseStep
+from vru_perception.detection.camera.road_evidence import CameraRoads
 from vru_perception.detection.declared_coverage import declared_coverage
 from vru_perception.detection.detections import (
     CameraBoxes,
@@ -67,6 +68,7 @@ class DetectionStage:
         self._radar_coverages = RadarCoverages()
         self._crossings: dict[str, CrossingFinder] = defaultdict(CrossingFinder)
         self._pose_step = PoseStep(settings, on_gpu=self.detector.provider != "cpu")
+        self._roads = CameraRoads(self.detector, settings.road_every, base_height_m)
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
         self._epoch = self._sets_to_skip = 0
@@ -80,6 +82,7 @@ class DetectionStage:
             self._ground_m = _NO_GROUND
             self._carriers.clear()
             self._crossings.clear()
+            self._roads.reset()
             self._sets_to_skip, self._seeks_kerbs = 0, False
         # Kerbs do not move, so every second scan is enough.
         self._seeks_kerbs ^= bool(sensor_set.scans)
@@ -96,9 +99,9 @@ class DetectionStage:
             # A model that fails has not seen an empty road.
             context, cameras, coverages = _with_failed(context, frames, str(error)), [], []
         lidars, shapes, lidar_coverages, road = surveyed.result()
-        context = replace(context, road=road)
         # The next set's bands follow this ground, so that the network need not wait for a scan.
         self._ground_m = np.vstack([_NO_GROUND, *(lidar.ground_m for lidar in lidars)])
+        context = replace(context, road=road + self._roads.evidence(context, self._ground_m))
         coverages += map(self._radar_coverages.measure, sensor_set.radars)
         radars = [
             self._crossings[scan.name].mark(find_targets(scan, self._base_height_m), scan, context)
@@ -186,6 +189,8 @@ class DetectionStage:
                 scores = np.interp(boxes.scores, [0, min_score, 1], [0, STRONG_SCORE, 1])
                 boxes = replace(boxes, scores=scores.astype(np.float32))[scores >= WEAK_SCORE]
                 cameras[frame.view.name] = CameraBoxes(frame.view, boxes, fused_with=partner)
+            if found.features and group[0].view.name not in blinded:
+                self._roads.add(cameras[group[0].view.name], found.features)
         return [cameras[frame.view.name] for frame in frames]
 
 

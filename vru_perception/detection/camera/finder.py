@@ -12,6 +12,7 @@ from vru_perception.base.paths import require_model
 from vru_perception.base.scores import HINT_SCORE, STRONG_SCORE
 from vru_perception.detection.boxes import Boxes
 from vru_perception.detection.camera.canvas import Band
+from vru_perception.detection.camera.features import Features
 from vru_perception.detection.camera.multispectral import blend, darkness, fuse_boxes, stack
 from vru_perception.detection.detector import Detector
 from vru_perception.detection.runtime.session import would_use_gpu
@@ -50,6 +51,8 @@ class Found:
 
     boxes: Boxes
     seen_by: Array
+    # Of the first image, if the model gives them and saw that image unmixed.
+    features: Features | None = None
 
 
 class PeopleFinder:
@@ -78,16 +81,20 @@ class PeopleFinder:
         floor = float(expit(logit(min(min_score, HINT_SCORE)) - self._shift_log_odds))
         images = [each for shot in inputs for each in shot]
         bands = [image.band for image in images]
-        results = iter(self.detector.detect([image.pixels for image in images], floor, bands))
+        results = iter(self.detector.look([image.pixels for image in images], floor, bands))
         every = []
         for shot, given in zip(shots, inputs, strict=True):
-            boxes = [self._in_source(next(results), image) for image in given]
+            seen = [next(results) for _ in given]
+            boxes = [
+                self._in_source(*each) for each in zip((b for b, _ in seen), given, strict=True)
+            ]
+            features = seen[0][1] if given[0] is shot[0] else None
             if len(boxes) == 2:
                 found = fuse_late(shot, *boxes)
             else:
                 found = Found(boxes[0], np.ones((len(boxes[0]), len(shot)), bool))
             kept = found.boxes.scores >= min_score
-            every.append(Found(found.boxes[kept], found.seen_by[kept]))
+            every.append(Found(found.boxes[kept], found.seen_by[kept], features))
         return every
 
     def _inputs(self, shot: Shot) -> list[ScaledImage]:

@@ -11,6 +11,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from vru_perception.bags.drive_writer import BASE_FRAME, ODOM_FRAME
 from vru_perception.base.clock import Now
 from vru_perception.config import from_parameters, to_parameters
+from vru_perception.detection.camera.road_evidence import EVIDENCE_NAME
 from vru_perception.detection.detections import Detections
 from vru_perception.detection.stage import DetectionStage
 from vru_perception.lab.simulation import rig
@@ -136,7 +137,10 @@ def _share_of(sensor_set: SensorSet, found: dict[tuple[str, int], Any]) -> Detec
     ]
     scanned = found[lidars[0]] if lidars else Detections(sensor_set.context, [], [])
     targets = [each for key in radars for each in found[key].radars]
-    context = replace(sensor_set.context, road=scanned.context.road)
+    road = [each for each in scanned.context.road if each.name != EVIDENCE_NAME]
+    pictured = [each for key in cameras if key[0] == "camera" for each in found[key].context.road]
+    road += [each for each in pictured if each.name == EVIDENCE_NAME]
+    context = replace(sensor_set.context, road=road)
     return replace(scanned, context=context, cameras=boxes, coverages=coverages, radars=targets)
 
 
