@@ -13,6 +13,7 @@ from vru_perception.base.errors import EXIT_USER_ERROR
 BENCHMARKS = {
     "detection": "boxes against labelled images: AP and miss rate",
     "facing": "which way labelled people face: error, flips and stated doubt",
+    "road": "road and pavement against labelled images: IoU, and where people stand",
     "ranging": "position error by distance, with and without LiDAR",
     "drive": "the whole pipeline against each bag's truth.csv, with every miss and ghost",
     "kitti-tracking": "fusion and tracking on given KITTI detections",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vru_perception.base.errors import UserError
 from vru_perception.base.paths import SHIPPED_MODELS, user_path
-from vru_perception.cli import train_clusters, train_intent, train_pose
+from vru_perception.cli import train_clusters, train_intent, train_pose, train_road
 from vru_perception.cli.export_environment import require_export_environment
 from vru_perception.cli.table import format_table
 from vru_perception.lab.datasets.image_set import ImageSet
@@ -39,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     pose = models.add_parser("pose", help="train the model of keypoints and facing")
     train_pose.add_arguments(pose)
     pose.set_defaults(run=train_pose.run)
+    road = models.add_parser("road", help="train the head that tells road and pavement")
+    train_road.add_arguments(road)
+    road.set_defaults(run=train_road.run)
     train_intent.add_commands(models)
     detector = models.add_parser("detector", help=summary, description=summary)
     add = detector.add_argument
