@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "what `train detector` or `adapt` wrote (default: the shipped detector)"
     add("--detector", type=user_path, default=SHIPPED_MODELS, metavar="DIR", help=text)
     add("--views", type=int, default=2, help="of each image, 0.2 MB each (default: %(default)s)")
-    add("--steps", type=int, default=6000, help="batches in all (default: %(default)s)")
+    add("--steps", type=int, default=5000, help="batches in all (default: %(default)s)")
     add("--out", type=user_path, required=True, metavar="DIR")
     add("--force", action="store_true", help="replace the models in --out")
 

@@ -21,7 +21,7 @@ EVIDENCE_NAME = "cameras"
 HELD_NS = to_ns(0.25)
 # Road's probability less pavement's. Frames repeat their mistakes, so a slight lead says nothing,
 # however often it is seen. From the second, one frame is enough to name a cell.
-LEADS, SURE_LOG_ODDS = (0.6, 0.9), 3.0
+LEADS, SURE_LOG_ODDS = (0.75, 0.9), 3.0
 # Braking and bumps tilt the camera against the ground by about this much.
 PITCH_DOUBT_RAD = np.radians(0.5)
 # A ray that meets the ground at a smaller angle is moved along it by over a sixth by that tilt.
