@@ -1,6 +1,6 @@
-"""How right `/vru/road` and the places are in simulated streets, with the LiDAR alone.
+"""How right `/vru/road` and the places are in simulated streets. The default is the LiDAR alone.
 
-python benchmarks/road.py [SEED]
+python benchmarks/road.py [SEED [lidar] [camera]]
 """
 
 import sys
@@ -41,7 +41,7 @@ def main():
     cells, people, errors_m = Counter(), Counter(), []
     for name, speed_kmh, light in RUNS:
         encounter, world = stage(Run(load_scenario(name), speed_kmh, light, int([*sys.argv, 0][1])))
-        rigs = Rigs(world, Settings(), [frozenset({"lidar"})])
+        rigs = Rigs(world, Settings(), [frozenset(sys.argv[2:] or ["lidar"])])
         for stamp_ns in frame_stamps_ns(encounter.end_s):
             for scene in (result.scene for _, result in rigs.step(stamp_ns)):
                 pose = scene.context.ego.pose

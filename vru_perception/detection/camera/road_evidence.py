@@ -20,7 +20,7 @@ from vru_perception.sensors.sets import RoadEvidence, SensorKind, SetContext
 EVIDENCE_NAME = "cameras"
 HELD_NS = to_ns(0.25)
 # Road's probability less pavement's. Frames repeat their mistakes, so a slight lead says nothing,
-# however often it is seen. From the second, one frame is enough to name a cell.
+# however often it is seen. From the second, a frame is as sure as it can be.
 LEADS, SURE_LOG_ODDS = (0.75, 0.9), 3.0
 # Braking and bumps tilt the camera against the ground by about this much.
 PITCH_DOUBT_RAD = np.radians(0.5)
@@ -78,6 +78,9 @@ class CameraRoads:
             return []
         # Cameras that share a model share its mistakes, so together they count as one.
         steps = np.sum(grids, axis=0).clip(-SURE_LOG_ODDS, SURE_LOG_ODDS) / road_grid.LOG_ODDS_STEP
+        if context.ego.known:
+            # A map sums it, and there a frame must not outvote a scan that shows a kerb.
+            steps /= 2
         return [RoadEvidence(EVIDENCE_NAME, np.rint(steps).astype(np.int8))]
 
 
