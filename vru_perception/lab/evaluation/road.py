@@ -24,7 +24,10 @@ def score_road(detector: Detector, images: Sequence[RoadImage]) -> dict[str, Any
     """Pixels are counted over all the images together, at the size of their masks."""
     head = RoadHead.fitting(detector)
     if head is None:
-        raise UserError(f"No road head fits the model {detector.path}; `train road` makes one.")
+        raise UserError(
+            f"No road head fits the model {detector.path}. For a detector from `train detector` "
+            "or `adapt`, `train road` makes one."
+        )
     confusion, is_right = np.zeros((3, 3), int), []
     for image in images:
         picture, mask = image.read()
