@@ -24,7 +24,7 @@ def fit(network: RoadNetwork, groups: Sequence[Sequence[Example]], steps: int) -
     optimiser, losses = Optimiser(network, LEARNING_RATE, 1.0, WEIGHT_DECAY), []
     for step in range(1, steps + 1):
         group = groups[int(random.choice(len(groups), p=sizes / sizes.sum()))]
-        batch = [group[row] for row in random.integers(len(group), size=BATCH)]
+        batch = [group[row] for row in random.integers(len(group), size=BATCH).tolist()]
         *maps, shares = (torch.from_numpy(np.stack(each)) for each in zip(*batch, strict=True))
         done = step / steps
         for layer in network.modules():
