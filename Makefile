@@ -8,6 +8,8 @@ IN_ROS := source .cache/ros/setup.bash &&
 SOURCES := $(shell find vru_perception models launch config rviz setup.cfg -type f -not -name '*.pyc')
 # Playback speed of the demo.
 RATE ?= 0.5
+# `make test SLOW=1` also runs the slowest tests.
+QUICK := $(if $(SLOW),, and not slow)
 export BAG CONFIG PREFIX RATE
 
 setup: .cache/done/package .cache/done/export
@@ -22,13 +24,13 @@ demo: .cache/done/package
 # The live graph needs every core, so its tests come last and alone.
 test:
 	$(MAKE) --no-print-directory --jobs 3 .cache/done/hub_model .cache/done/package .cache/done/humble lint browser
-	$(IN_ROS) .venv/bin/pytest -m "not needs_ros" --numprocesses 2 --dist loadfile --no-loadscope-reorder
-	$(IN_ROS) .venv/bin/pytest -m needs_ros
+	$(IN_ROS) .venv/bin/pytest -m "not needs_ros$(QUICK)" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(IN_ROS) .venv/bin/pytest -m "needs_ros$(QUICK)"
 
-lint: .cache/done/environment
+lint: .cache/done/numpy_types
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	env -u PYTHONPATH .venv/bin/mypy  # rclpy's own annotations are wrong in places
+	env -u PYTHONPATH MYPYPATH=.cache/numpy_types .venv/bin/mypy  # rclpy's own annotations are wrong in places
 
 browser:
 	scripts/setup_browser.sh
@@ -36,6 +38,11 @@ browser:
 .cache/done/environment: setup.py scripts/setup_environment.sh scripts/common.sh
 	scripts/setup_environment.sh
 	@mkdir -p $(@D) && touch $@
+
+# With the newest NumPy's annotations mypy takes twelve times as long.
+.cache/done/numpy_types: .cache/done/environment
+	.cache/uv/bin/uv pip install --quiet --python .venv --target .cache/numpy_types "numpy==2.0.*"
+	@touch $@
 
 .cache/done/messages: .cache/done/environment scripts/build_messages.sh vru_perception_msgs/msg $(wildcard vru_perception_msgs/msg/*)
 	scripts/build_messages.sh

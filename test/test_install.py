@@ -20,10 +20,10 @@ from test_structure import imports
 from vru_perception.bags.reader import BagReader
 from vru_perception.lab.simulation.drive import simulate
 
-CORE_TESTS = (
-    "appearance assignment camera_model canvas clouds clusters config detector facing ground "
-    "images imm intent multispectral obstacles pixels plan ranging riders tracking transforms "
-    "upright visual_tracker"
+CORE_TESTS = "appearance camera_model canvas clouds facing images imm pixels riders transforms"
+SLOWER_CORE_TESTS = (
+    "assignment clusters config detector ground intent multispectral obstacles plan ranging "
+    "tracking upright visual_tracker"
 )
 
 
@@ -72,7 +72,12 @@ def assert_replays(folder, bag):
     assert "<canvas" in (folder / "out/report.html").read_text()
 
 
-def test_a_wheel_replays_and_passes_the_core_tests_on_numpy_1_26(pip, bag, tmp_path):
+@pytest.mark.parametrize(
+    "tests",
+    [CORE_TESTS, pytest.param(SLOWER_CORE_TESTS, marks=pytest.mark.slow)],
+    ids=["quick", "slow"],
+)
+def test_a_wheel_replays_and_passes_the_core_tests_on_numpy_1_26(pip, bag, tmp_path, tests):
     source = copy_source(tmp_path / "source")
     pip("wheel", "--no-deps", source)
     (source / "test").rename(tmp_path / "test")
@@ -89,11 +94,12 @@ def test_a_wheel_replays_and_passes_the_core_tests_on_numpy_1_26(pip, bag, tmp_p
         "opencv-python-headless",
     ]
     assert_replays(tmp_path, bag)
-    files = [next(tmp_path.glob(f"test/**/test_{name}.py")) for name in CORE_TESTS.split()]
+    files = [next(tmp_path.glob(f"test/**/test_{name}.py")) for name in tests.split()]
     run("venv/bin/pytest", "-q", *files, cwd=tmp_path)
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="PyPI has no GPU runtime for this CPU")
+@pytest.mark.slow
 def test_a_git_url_with_the_gpu_runtime_brings_only_that_one_and_replays(pip, bag, tmp_path):
     source = copy_source(tmp_path / "source")
     author = "-c", "user.name=test", "-c", "user.email=test@example.com"

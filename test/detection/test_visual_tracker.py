@@ -89,8 +89,8 @@ def test_a_skipped_frame_keeps_the_score():
 
 
 def test_the_pipeline_follows_a_walker_with_the_detector_on_every_third_frame(drive, monkeypatch):
-    runs, detect = [], Detector.detect
-    monkeypatch.setattr(Detector, "detect", lambda *a, **k: runs.append(1) or detect(*a, **k))
+    runs, look = [], Detector.look
+    monkeypatch.setattr(Detector, "look", lambda *a, **k: runs.append(1) or look(*a, **k))
     walker = Person(10, 4.0, vy=-1.2)
     messages = Rig([walker], rates={"camera": 10}).messages(1.5)
     scenes = drive(messages, detection__detect_every=3)

@@ -155,6 +155,7 @@ def test_scores_of_probabilities_equal_those_worked_out_by_hand():
     assert {key: figures[key] for key in expected} == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_aschaffenburg_reproduces_the_baseline_and_beats_it(command, dataset):
     figures = json.loads(command("eval", "aschaffenburg", dataset("trajectories"), "--json")[1])
     for name, kalman_m, gain in (("pedestrian", 0.384, 19), ("cyclist", 0.354, 14)):
@@ -164,6 +165,7 @@ def test_aschaffenburg_reproduces_the_baseline_and_beats_it(command, dataset):
         assert figures[name]["crossing_ece"] < 0.05
 
 
+@pytest.mark.slow
 def test_jaad_has_the_protocols_windows(command, dataset):
     figures = json.loads(command("eval", "jaad", dataset("jaad"), "--json")[1])
     assert [figures[k] for k in ("all_windows", "beh_windows", "all_positives")] == [
@@ -174,6 +176,7 @@ def test_jaad_has_the_protocols_windows(command, dataset):
     assert figures["all_roc_auc"] > 0.92 and figures["all_ece"] <= 0.05
 
 
+@pytest.mark.slow
 def test_forecasts_from_our_tracker_beat_the_kalman_filter(command, dataset):
     words = "eval", "kitti-forecast", dataset("kitti_tracking"), "--split", "tuning", "--json"
     figures = json.loads(command(*words)[1])["pedestrian"]

@@ -111,6 +111,7 @@ def test_a_turned_lidar_is_mended(command, street, tmp_path, turn_deg):
     assert error_deg(written.sensors["lidar"].mounting.roll_pitch_yaw_deg, BASE_FROM_LIDAR) < 1
 
 
+@pytest.mark.slow
 def test_a_camera_on_a_real_drive_is_recovered_within_half_a_degree(dataset):
     camera = read(dataset("kitti_drive_0005"))
     fixes = judged(camera, turn_deg=(0, 0, 4)).fixes
@@ -126,6 +127,7 @@ def test_rectified_pictures_with_the_raw_lens_are_found_to_fit_p(camera):
 
 
 @pytest.mark.parametrize("scales", [(1.5, 1.5), (0.8, 1.0)], ids=["size", "focal length"])
+@pytest.mark.slow
 def test_a_wrong_k_is_replaced(camera, scales):
     true = camera.view.model.matrix
     stated = true * [scales[0], scales[0], scales[1]]

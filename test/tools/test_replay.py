@@ -290,6 +290,7 @@ def test_a_full_disk_leaves_readable_output(long_bag, blob_model, tmp_path):
     assert_readable_and_marked_incomplete(tmp_path)
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_a_bag_ten_times_as_long(replay, long_bag, tmp_path):
     short_bag, peaks_bytes = write_bag(tmp_path / "short", Rig(beams=8).messages(3)), []
     for number, bag in enumerate([short_bag, long_bag]):

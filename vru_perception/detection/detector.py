@@ -122,7 +122,7 @@ class Detector:
         if not all(np.isfinite(output).all() for output in outputs.values()):
             raise BadDataError(f"The model {self._session.path} gave NaN or infinite values.")
         try:
-            boxes, scores = self._format.decode(outputs, batch.shape[1:3])
+            boxes, scores = self._format.decode(outputs, (batch.shape[1], batch.shape[2]))
         except (ValueError, IndexError) as error:
             shapes = ", ".join(f"{name} {list(output.shape)}" for name, output in outputs.items())
             raise BadDataError(

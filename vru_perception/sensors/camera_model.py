@@ -106,7 +106,7 @@ class CameraModel:
         corners = [(u, v) for u in (-1, self.width_px) for v in (-1, self.height_px)]
         reach = _CORNER_MARGIN * np.hypot(*self._normalise(corners)).max()
         angles_rad, radii = _radial_curve(self._coefficients, self.fisheye)
-        return float(np.tan(min(np.interp(reach, radii, angles_rad), np.pi / 2)))
+        return float(np.tan(min(float(np.interp(reach, radii, angles_rad)), np.pi / 2)))
 
 
 def _radial_gain(coefficients: Coefficients, squared: Array) -> Array:

@@ -84,7 +84,7 @@ def find_landmarks(points_m: Array, ground: Ground) -> Array:
     heights_m = points_m[:, 2] + ground.below_m
     kept = (heights_m > LANDMARK_HEIGHTS_M[0]) & (heights_m < LANDMARK_HEIGHTS_M[1])
     kept &= np.abs(points_m[:, :2]).max(axis=1) < LANDMARK_REACH_M
-    flat_m = points_m[kept] * np.float32([1, 1, 0])
+    flat_m = points_m[kept] * np.array([1, 1, 0], np.float32)
     return flat_m[one_per_voxel(flat_m, CELL_M), :2]
 
 

@@ -32,7 +32,7 @@ def score_motion_states(forecaster: Forecaster, walks: Walks) -> dict[str, float
         "start": _delays_s(waits, goes, says_going, walks.step_s),
         "stop": _delays_s(goes, waits, says_halting, walks.step_s),
     }.items():
-        figures |= {f"{name}s": len(delays_s), f"{name}_median_delay_s": np.median(delays_s)}
+        figures |= {f"{name}s": len(delays_s), f"{name}_median_delay_s": float(np.median(delays_s))}
     return figures
 
 

@@ -165,7 +165,7 @@ class Encounter:
             self.along_m = self._walk(stop_m=self._along_at_gap_m(STOPS_SHORT_M, -1))
         else:
             clear_m = self._along_at_gap_m(1e-3, 1)
-            clear_s = (
+            clear_s = float(
                 LEAD_S + (clear_m - np.interp(LEAD_S, TIMES_S, self.along_m)) / self._speed_mps
             )
             self.along_m = self._walk(early_s=clear_s - self.contact_s + ACROSS_BEFORE_S)

@@ -185,7 +185,7 @@ def _middle_joint(
     along = (end_m - root_m) / reach_m
     along_m = (upper_m**2 - lower_m**2 + reach_m**2) / (2 * reach_m)
     aside = unit(bend_towards - along * (bend_towards @ along))
-    return root_m + along_m * along + np.sqrt(max(upper_m**2 - along_m**2, 0.0)) * aside
+    return root_m + along_m * along + np.sqrt(np.maximum(upper_m**2 - along_m**2, 0.0)) * aside
 
 
 def _limb(joints_m: Array, profile: Array, surface: Surface) -> Mesh:

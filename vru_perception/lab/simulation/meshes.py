@@ -75,8 +75,8 @@ def box(x_m: ArrayLike, y_m: ArrayLike, z_m: ArrayLike, surface: Surface) -> Mes
 
 
 def ellipsoid(centre_m: ArrayLike, radii_m: ArrayLike, surface: Surface, detail: int = 1) -> Mesh:
-    sphere = _unit_sphere(detail)
-    return _mesh(sphere * radii_m + centre_m, sphere / radii_m, surface)
+    sphere, radii_m = _unit_sphere(detail), np.asarray(radii_m)
+    return _mesh(sphere * radii_m + np.asarray(centre_m), sphere / radii_m, surface)
 
 
 def loft(rings_m: Array, surface: Surface) -> Mesh:

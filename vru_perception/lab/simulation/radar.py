@@ -54,7 +54,7 @@ def render_radar(
         [ranges_m, rng.normal(around_rad[rays], _NOISE_RAD), speeds_mps, rcs_dbsm]
     )
     false = rng.uniform(
-        [1, -_HALF_VIEW_RAD, -_FALSE_SPEED_MPS - np.linalg.norm(own_mps), -15],
+        [1, -_HALF_VIEW_RAD, -_FALSE_SPEED_MPS - float(np.linalg.norm(own_mps)), -15],
         [_REACH_M, _HALF_VIEW_RAD, _FALSE_SPEED_MPS, 0],
         (rng.poisson(_FALSE_RETURNS), 4),
     )

@@ -33,7 +33,7 @@ class Outlines(NamedTuple):
 
 
 def scan_outlines(scan: LidarScan) -> Outlines:
-    sights_m = scan.points_m - scan.origin_m.astype(np.float32)
+    sights_m: Array = scan.points_m - scan.origin_m.astype(np.float32)
     ranges_m = np.linalg.norm(sights_m, axis=1).clip(min=1e-3)
     rises_rad = np.arcsin((sights_m[:, 2] / ranges_m).clip(-1, 1))
     lowest_rad = rises_rad.min()

@@ -82,7 +82,7 @@ def with_simulated_things(
     things, poses = _arrange(props, rng, 12, 6, *_ground_and_obstacles(scan))
     if not things:
         return scene
-    sights_m = scan.points_m - scan.origin_m.astype(np.float32)
+    sights_m: Array = scan.points_m - scan.origin_m.astype(np.float32)
     ranges_m = np.linalg.norm(sights_m, axis=1)
     directions = sights_m / ranges_m[:, None]
     if unanswered is not None:
@@ -142,7 +142,8 @@ def resized(scene: Scene, size: float) -> Scene:
 
 def thinned(scan: LidarScan, every_ring: float, every_step: float, phase: float = 0.0) -> LidarScan:
     """A KITTI scan as a sparser LiDAR would give it, or as the same one would from farther."""
-    x_m, y_m, z_m = (scan.points_m - scan.origin_m.astype(np.float32)).T
+    sights_m: Array = scan.points_m - scan.origin_m.astype(np.float32)
+    x_m, y_m, z_m = sights_m.T
     rings = np.arctan2(z_m, np.hypot(x_m, y_m)) / KITTI_RING_RAD + phase * every_ring
     steps = np.arctan2(y_m, x_m) / KITTI_STEP_RAD
     return replace(

@@ -69,7 +69,8 @@ def _inputs_seen(
             rows, columns = (
                 random.integers(size, size=PATCHES // len(images)) for size in maps.shape[1:]
             )
-            windows = sliding_window_view(padded, (side, side), axis=(1, 2))[:, rows, columns]
+            down = sliding_window_view(padded, side, axis=1)
+            windows = sliding_window_view(down, side, axis=2)[:, rows, columns]
             patches[node.name].append(windows.reshape(len(maps), -1, side**2).swapaxes(0, 1))
             peaks[node.name].append(np.abs(maps).max(axis=(1, 2)))
     ranges = {name: np.max(each, axis=0) for name, each in peaks.items()}

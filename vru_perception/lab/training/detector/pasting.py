@@ -94,7 +94,7 @@ def paste(tile: Picture, cutout: Cutout, is_thermal: bool, random: Generator) ->
 
 def _laid_down(bgra: Array, random: Generator) -> Array:
     """Turned on to their side, and flattened as the road is by the view along it."""
-    side = round(np.hypot(*bgra.shape[:2]))
+    side = round(np.hypot(bgra.shape[0], bgra.shape[1]))
     centre = np.array(bgra.shape[1::-1]) / 2
     turn = cv2.getRotationMatrix2D(tuple(centre), random.uniform(65, 115), 1)
     turn[:, 2] += side / 2 - centre
