@@ -122,6 +122,7 @@ def test_what_cannot_be_timed_gives_one_sentence(bench, bag, tmp_path):
 
 
 @needs_ros
+@pytest.mark.slow
 def test_live_it_times_the_launched_graph_also_without_each_sensor(bag, blob_model, tmp_path):
     script = (
         "from vru_perception.lab.speed import live;"

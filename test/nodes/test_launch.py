@@ -79,7 +79,9 @@ def assert_same_objects(live, replayed_csv, tolerance=1e-4):
     np.testing.assert_allclose(numbers, expected, atol=tolerance)
 
 
-@pytest.mark.parametrize("rmw", ["rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"])
+@pytest.mark.parametrize(
+    "rmw", ["rmw_fastrtps_cpp", pytest.param("rmw_cyclonedds_cpp", marks=pytest.mark.slow)]
+)
 def test_a_planner_gets_the_objects_that_replay_gives(tmp_path, bag, config, command, rmw):
     assert command("replay", bag, "--config", config, "--out", tmp_path / "replayed")[0] == 0
     with World(tmp_path, rmw) as world:
@@ -111,6 +113,7 @@ def test_a_planner_gets_the_objects_that_replay_gives(tmp_path, bag, config, com
         assert all(recorded.topics[topic].type_name == kind for topic, kind in rviz_views())
 
 
+@pytest.mark.slow
 def test_a_looped_bag_gives_the_same_people_again_under_new_ids(tmp_path, bag, config):
     with World(tmp_path) as world:
         planner = world.outsider("planner")

@@ -3,6 +3,7 @@
 from itertools import cycle
 
 import numpy as np
+import pytest
 from live_graph import (
     live_and_replayed,
     needs_ros,
@@ -38,6 +39,7 @@ def test_no_fault_reads_as_a_clear_road(tmp_path, blob_model):
         assert statuses(message) == {each.name: each.status for each in scene.context.sensors}
 
 
+@pytest.mark.slow
 def test_two_lidars_warn_of_a_small_child_behind_a_reversing_car(tmp_path, blob_model):
     rig = Rig([Person(-6, 0.2, height=0.9)], speed=-2, rates={"lidar": 10}, beams=64)
     rig.mountings["lidar"] = pose(0, 0, 1.9, yaw=np.pi)

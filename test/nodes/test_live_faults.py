@@ -134,6 +134,7 @@ def test_under_threefold_overload_the_newest_wins_and_drops_are_counted(car):
     assert ids(planner.next_objects(is_well, count=5)[-1]) == ids(before)
 
 
+@pytest.mark.slow
 def test_no_publisher_incompatible_and_silent_are_told_apart(tmp_path, blob_model):
     expected = {
         "lidar": SensorStatus.NO_PUBLISHER,
