@@ -132,26 +132,27 @@ class DetectionStage:
         chosen, others = _split(frames, set() if skip else choice.names)
         cameras = self._detected(context, chosen, blinded)
         if others and not skip:
-            carriers = [(frame, self._carriers[frame.view.name]) for frame in others]
-            wanted = {
-                frame.view.name
-                for frame, carrier in carriers
-                if carrier.needs_look(frame) or not (choice.is_shedding or carrier.can_carry(frame))
-            }
-            shapes = surveyed.result().shapes
-            wanted = self._attention.for_newcomers(context, frames, shapes, wanted.union(cameras))
+            wanted = self._cannot_wait(others, choice.is_shedding).union(cameras)
+            wanted = self._attention.for_newcomers(
+                context, frames, surveyed.result().shapes, wanted
+            )
             chosen, others = _split(others, wanted)
             cameras |= self._detected(context, chosen, blinded)
-        for frame in others:
-            name = frame.view.name
-            boxes = self._carriers[name].complete(frame, None)
-            cameras[name] = CameraBoxes(frame.view, boxes, self._fused_with.get(name, ""))
-        described = []
-        for frame in frames:
-            camera = cameras[frame.view.name]
-            looks = describe(frame.pixels, camera.boxes.scaled(1 / frame.source_px_per_px).xyxy_px)
-            described.append(replace(camera, appearances=looks))
+        cameras |= {frame.view.name: self._carried(frame) for frame in others}
+        described = [_with_appearances(cameras[frame.view.name], frame) for frame in frames]
         return self._pose_step.add_postures(context, frames, described)
+
+    def _cannot_wait(self, frames: list[CameraFrame], is_shedding: bool) -> set[str]:
+        carriers = [(frame, self._carriers[frame.view.name]) for frame in frames]
+        return {
+            frame.view.name
+            for frame, carrier in carriers
+            if carrier.needs_look(frame) or not (is_shedding or carrier.can_carry(frame))
+        }
+
+    def _carried(self, frame: CameraFrame) -> CameraBoxes:
+        boxes = self._carriers[frame.view.name].complete(frame, None)
+        return CameraBoxes(frame.view, boxes, self._fused_with.get(frame.view.name, ""))
 
     def _detected(
         self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
@@ -192,6 +193,11 @@ class DetectionStage:
             if found.features and group[0].view.name not in blinded:
                 self._roads.add(cameras[group[0].view.name], found.features)
         return [cameras[frame.view.name] for frame in frames]
+
+
+def _with_appearances(camera: CameraBoxes, frame: CameraFrame) -> CameraBoxes:
+    boxes = camera.boxes.scaled(1 / frame.source_px_per_px)
+    return replace(camera, appearances=describe(frame.pixels, boxes.xyxy_px))
 
 
 def _in_pairs(frames: list[CameraFrame], blinded: set[str]) -> list[list[CameraFrame]]:

@@ -58,7 +58,8 @@ class SafeSpeed:
     user_id: int = 0
 
 
-@dataclass(frozen=True)
+# These two are not frozen, which would make them three times as slow to build.
+@dataclass
 class Path:
     weight: float
     step_s: float
@@ -66,7 +67,7 @@ class Path:
     covariances_m2: Array
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class RoadUser:
     id: int
     kind: RoadUserClass

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, islice, repeat
 from math import isnan, nan
 from typing import Any
 
@@ -157,12 +158,13 @@ class IntentStage:
 
 def _paths(forecast: Forecast) -> list[list[Path]]:
     """Each person's, likeliest first."""
-    weights, means_m = forecast.weights.tolist(), forecast.means_m[:, :, 1:]
-    spreads_m2 = forecast.covariances_m2[:, :, 1:].take([[0, 1], [1, 2]], axis=-1)
-    return [
-        [Path(weights[row][at], STEP_S, means_m[row, at], spreads_m2[row, at]) for at in order]
-        for row, order in enumerate(forecast.likeliest_first())
-    ]
+    orders = forecast.likeliest_first()
+    counts = [len(order) for order in orders]
+    kept = np.repeat(np.arange(len(orders)), counts), np.fromiter(chain(*orders), np.intp)
+    means_m, spreads_m2 = forecast.means_m[kept][:, 1:], forecast.covariances_m2[kept][:, 1:]
+    spreads_m2 = spreads_m2.take([[0, 1], [1, 2]], axis=-1)
+    paths = map(Path, forecast.weights[kept].tolist(), repeat(STEP_S), means_m, spreads_m2)
+    return [list(islice(paths, count)) for count in counts]
 
 
 def _class_of(cyclist: float, obstacle_share: float) -> tuple[RoadUserClass, float]:

@@ -13,6 +13,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.detection.runtime.model_info import INPUT_NAME, METADATA_KEY
 from vru_perception.lab.training.detector.backbone import INPUT_GREY, INPUT_SPREAD
 from vru_perception.lab.training.detector.conditioning import condition
+from vru_perception.lab.training.detector.stem_folding import fold_stem
 
 # The rest is clipped: one glint would otherwise coarsen every step of its layer.
 RANGE_PERCENTILE = 99.99
@@ -26,8 +27,11 @@ class _Examples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantise(float_path: Path, examples: Iterable[Array], path: Path) -> None:
-    """`examples` are typical images, from which the range of each layer is measured."""
+def quantise(float_path: Path, examples: Iterable[Array], path: Path, folds: bool = True) -> None:
+    """`examples` are typical images, from which the range of each layer is measured.
+
+    `folds` makes the first layer quicker, which matters on large images.
+    """
     # The calibrator prints its settings.
     with TemporaryDirectory() as folder, redirect_stdout(None):
         prepared = Path(folder) / "prepared.onnx"
@@ -59,6 +63,8 @@ def quantise(float_path: Path, examples: Iterable[Array], path: Path) -> None:
         )
     model = onnx.load(path)
     _read_bytes_directly(model.graph, normalised)
+    if folds:
+        fold_stem(model.graph)
     properties = onnx.load(float_path).metadata_props
     onnx.helper.set_model_props(
         model, {p.key: p.value for p in properties if p.key == METADATA_KEY}

@@ -44,7 +44,7 @@ def finish(network: Network, sets: Mapping[str, People], outputs: PoseOutputs) -
     gains = validation.calibrate(PoseModel(outputs.float_model), sets)
     export_float(network, gains, outputs.float_model)
     examples = Batches(sets, np.random.default_rng(0)).draw(QUANTISATION_EXAMPLES).crops
-    quantise(outputs.float_model, examples, outputs.int8_model)
+    quantise(outputs.float_model, examples, outputs.int8_model, folds=False)
 
     model = PoseModel(outputs.int8_model)
     scores = {name: validation.score(model, people) for name, people in sets.items()}
