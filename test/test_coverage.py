@@ -5,7 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sensor_faults import EVERY_FAULT, FAULTS, halves, with_fault
-from synthetic_rig import Person, Rig, changed, health, ids_of, pose, seconds, without, write_bag
+from synthetic_rig import (
+    Person,
+    Rig,
+    changed,
+    health,
+    ids_of,
+    pinhole,
+    pose,
+    seconds,
+    without,
+    write_bag,
+)
 
 from vru_perception.base import polar
 from vru_perception.intent.scene import State
@@ -82,7 +93,7 @@ def test_the_first_sets_after_an_outage_are_not_ok(drive):
 def test_the_state_is_ok_only_if_the_car_can_see_as_far_as_it_needs_to_stop(drive, speed, state):
     last = drive(Rig([], speed=speed, rates={"lidar": 10}).messages(0.6))[-1]
     assert (last.state, health(last, "lidar").status) == (state, SensorStatus.OK)
-    stopping_m = max(VehicleSettings().braking.stopping_distance_m(speed), 4)
+    stopping_m = max(VehicleSettings().braking.after_noticing().stopping_distance_m(speed), 4)
     assert (f"{stopping_m:.0f} m to stop" in last.state_reason) == (speed != 8)
 
 
@@ -167,3 +178,32 @@ def test_check_fails_a_rig_with_a_blinded_sensor(command, tmp_path, monkeypatch,
     bag = write_bag(tmp_path / "bag", with_fault(rig, rig.messages(0.5), sensor, name, start=0))
     code, printed, _ = command("check", bag)
     assert code == 1 and f"{sensor}, in 5 of 5 sets: It can make out people in only" in printed
+
+
+def test_a_camera_in_haze_covers_the_near_street_but_not_the_far_one(drive):
+    def last_scene(contrast):
+        rig = Rig([], speed=12, rates={"camera": 10}, model=pinhole(640, 480, 520))
+        clear, distance = rig.picture, np.s_[220:285]
+
+        def picture(name, t):
+            pixels = clear(name, t)
+            pixels[distance] = 190 * (1 - contrast) + contrast * pixels[distance]
+            return pixels
+
+        rig.picture = picture
+        return drive(rig.messages(0.5))[-1]
+
+    clear, hazy = last_scene(1.0), last_scene(0.1)
+    assert (clear.state, hazy.state) == (State.OK, State.DEGRADED)
+    assert health(hazy, "camera").status == SensorStatus.OK
+    assert 5 < health(hazy, "camera").range_m < 20 < health(clear, "camera").range_m
+    assert hazy.safe_speed.speed_mps <= clear.safe_speed.speed_mps
+
+
+def test_a_lidar_that_is_aimed_at_the_ground_is_not_blinded(drive):
+    rig = Rig([], speed=8, rates={"lidar": 10})
+    rig.mountings["lidar"] = pose(3.8, 0, 1.8, pitch=np.radians(28))
+    last = drive(rig.messages(0.6))[-1]
+    assert health(last, "lidar").status == SensorStatus.OK
+    assert health(last, "lidar").range_m < 10
+    assert last.state == State.DEGRADED

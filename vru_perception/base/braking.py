@@ -6,6 +6,9 @@ import numpy as np
 
 from vru_perception.base.arrays import Array
 
+# From someone's first showing, or first step, until their track says so: two more frames.
+NOTICE_S = 0.2
+
 
 class Braking(NamedTuple):
     delay_s: float
@@ -14,6 +17,10 @@ class Braking(NamedTuple):
     def lead_s(self, speed_mps: float) -> float:
         """How long before it would reach a place it must be told to stop there."""
         return self.delay_s + abs(speed_mps) / (2 * self.rate_mps2)
+
+    def after_noticing(self) -> "Braking":
+        """Counted from the frame in which someone first shows."""
+        return self._replace(delay_s=self.delay_s + NOTICE_S)
 
     def stopping_distance_m(self, speed_mps: float) -> float:
         return abs(speed_mps) * self.lead_s(speed_mps)

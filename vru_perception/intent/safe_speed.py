@@ -21,8 +21,6 @@ from vru_perception.sensors.sets import Coverage, EgoState
 from vru_perception.settings import IntentSettings, VehicleSettings
 from vru_perception.tracking.tracks import Tracks
 
-# From someone's first showing, or first step, until their track says so: two more frames.
-NOTICE_S = 0.2
 # From the middle of a body to its outline.
 BODY_M = 0.25
 # The car is to stand this far short of someone.
@@ -50,7 +48,7 @@ class _People(NamedTuple):
 class SafeSpeeds:
     def __init__(self, settings: IntentSettings, vehicle: VehicleSettings) -> None:
         self._vehicle, self._settings, self._lost = vehicle, settings, LostPeople(vehicle)
-        self._braking = vehicle.braking._replace(delay_s=vehicle.braking_delay_s + NOTICE_S)
+        self._braking = vehicle.braking.after_noticing()
         self._backing = Corridor(EgoState(speed_mps=-2 * CREEP_MPS), vehicle, settings)
         # Whatever is in a row may begin just after the row before it.
         rooms_m = _TRAVELS_M[_FIRST_ASKED - 1 : -1] - BODY_M

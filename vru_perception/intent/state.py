@@ -27,7 +27,7 @@ class StateJudge:
         if len(reasons) == len(context.sensors):
             return State.BLIND, " ".join(reasons)
         # Once the corridor can be seen again, someone in it still takes a few sets to confirm.
-        if short_sight := _short_sight(context, corridor, self._braking):
+        if short_sight := _short_sight(context, corridor, self._braking.after_noticing()):
             self._short_sight, self._sets_to_hold = short_sight, SETS_TO_SETTLE
         if self._sets_to_hold:
             self._sets_to_hold -= 1

@@ -8,7 +8,7 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.clock import to_ns
 from vru_perception.base.errors import CalibrationError
-from vru_perception.base.geometry import invert, transform
+from vru_perception.base.geometry import invert, make_pose, transform
 from vru_perception.sensors.readers import Reader, SensorFaultError
 from vru_perception.sensors.sets import LidarScan, SensorStatus
 from vru_perception.sensors.streams import RawFrame
@@ -20,6 +20,8 @@ FINGERPRINT_STEP = 13
 # For a cloud in a fixed frame, which does not say where its LiDAR is.
 LIDAR_WORDS = ("lidar", "velo", "livox", "ouster", "os_sensor", "hesai", "pandar", "laser")
 ROOF_M = (1.0, 0.0, 1.8)
+# From here on, the top beam of a usual LiDAR no longer reaches the horizon where it leans.
+TILTED_RAD = np.radians(15)
 
 
 class Returns(NamedTuple):
@@ -29,6 +31,7 @@ class Returns(NamedTuple):
     times_s: Array | None
     origin_m: Array
     fingerprint: int
+    is_tilted: bool
 
 
 class LidarReader(Reader):
@@ -46,7 +49,7 @@ class LidarReader(Reader):
             transform(moved(0.0), returns.origin_m),
             self._settings.sync.lidar_range_m,
         )
-        return LidarScan(self._name, raw.stamp_ns, points, origin_m, range_m)
+        return LidarScan(self._name, raw.stamp_ns, points, origin_m, range_m, returns.is_tilted)
 
     def returns(self, raw: RawFrame) -> Returns:
         if self._last is None or self._last[0] is not raw:
@@ -66,10 +69,9 @@ class LidarReader(Reader):
                     f"The car's pose in its frame '{raw.frame_id}' is not known."
                 )
             # Whoever placed the returns on the ground has taken the car's motion out.
-            origin_m, times_s = self._origin_m(raw), None
+            mounting, times_s = self._mounting(raw), None
         else:
-            base_from_cloud = self._base_from_sensor(raw)
-            origin_m = base_from_cloud[:3, 3]
+            base_from_cloud = mounting = self._base_from_sensor(raw)
         # The car's body moves with the sensor, so its returns are found before the correction.
         points = transform(base_from_cloud, np.asarray(points, np.float32)).astype(
             np.float32, copy=False
@@ -83,16 +85,19 @@ class LidarReader(Reader):
                 SensorStatus.BLINDED, f"The scan has only {len(kept)} returns outside the car."
             )
         times_s = None if times_s is None else times_s[kept]
-        return Returns(points.take(kept, axis=0), times_s, origin_m, fingerprint)
+        is_tilted = bool(mounting[2, 2] < np.cos(TILTED_RAD))
+        return Returns(points.take(kept, axis=0), times_s, mounting[:3, 3], fingerprint, is_tilted)
 
-    def _origin_m(self, raw: RawFrame) -> Array:
+    def _mounting(self, raw: RawFrame) -> Array:
         """Where the rays of a cloud in a fixed frame start."""
         if self._sensor.mounting or self._sensor.frame_id:
-            return self._base_from_sensor(raw)[:3, 3]
+            return self._base_from_sensor(raw)
         transforms, base = self._ego.transforms, self._settings.ego.base_frame
         for frame in transforms.static_frames:
             if any(word in frame.lower() for word in LIDAR_WORDS):
                 mounting = transforms.lookup(base, frame, raw.stamp_ns, hold=True)
                 if mounting is not None:
-                    return mounting[:3, 3]
-        return np.subtract(ROOF_M, [0, 0, self._settings.vehicle.base_height_m])
+                    return mounting
+        return make_pose(
+            np.subtract(ROOF_M, [0, 0, self._settings.vehicle.base_height_m]), np.eye(3)
+        )

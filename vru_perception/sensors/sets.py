@@ -196,6 +196,8 @@ class LidarScan:
     origin_m: Floats
     # Farther returns have been left out.
     range_m: float = inf
+    # It is mounted far from upright, as one is that watches the ground beside the car.
+    is_tilted: bool = False
 
 
 @dataclass(frozen=True)

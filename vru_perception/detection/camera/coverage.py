@@ -9,6 +9,7 @@ from vru_perception.base import polar
 from vru_perception.base.arrays import Array
 from vru_perception.base.far_rows import BAND_ROWS
 from vru_perception.base.geometry import invert, transform
+from vru_perception.detection.camera.haze import HazeGauge
 from vru_perception.detection.camera.multispectral import darkness
 from vru_perception.sensors.sets import CameraFrame, Coverage, SensorKind, SensorSet
 
@@ -69,8 +70,11 @@ class CameraCoverage:
         strengths = _detail(frame.pixels, self._width_px)
         columns, rows = (self._judged * strengths.shape[::-1]).astype(int).T
         clearness = np.interp(strengths[rows, columns], self._strengths, [0, 1])
-        light = 1 if self._is_thermal else 1 - NIGHT_LOSS * darkness(frame.pixels)
-        able = polar.in_percent(self._recalls * light * clearness[:, None])
+        chances = self._recalls * clearness[:, None]
+        if not self._is_thermal:
+            light = 1 - NIGHT_LOSS * darkness(frame.pixels)
+            chances *= light * self._haze.recall_shares(frame.pixels)
+        able = polar.in_percent(chances)
         is_in_view = self._recalls[polar.ADULT].any(axis=1)
         usable = np.mean(clearness[is_in_view] >= Coverage.USABLE) if is_in_view.any() else 0
         # A camera cannot tell a lorry's back from the road behind it.
@@ -78,6 +82,7 @@ class CameraCoverage:
 
     def _survey(self, frame: CameraFrame, mounting: Array, base_height_m: float) -> None:
         model, from_base = frame.view.model, invert(mounting)
+        self._haze = HazeGauge(model, from_base, base_height_m)
 
         def pixels_at(height_m: float) -> tuple[Array, Array]:
             places_m = polar.PLACES_M.reshape(-1, 2)

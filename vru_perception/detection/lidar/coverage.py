@@ -60,7 +60,9 @@ def lidar_coverage(scan: LidarScan, heights_m: Array, mounted_m: float) -> Cover
         tables[:, body] = np.interp([returns, returns * unhidden], RETURNS, CHANCES)
 
     has_returns = np.bincount(bearings, minlength=polar.BEARINGS) > 0
-    judged = tables[0, polar.ADULT, has_returns, JUDGED_RING] >= Coverage.USABLE
+    # One that is aimed at the ground is not meant to see so far.
+    rings = np.s_[0 if scan.is_tilted else JUDGED_RING : JUDGED_RING + 1]
+    judged = tables[0, polar.ADULT, has_returns, rings].max(axis=1) >= Coverage.USABLE
     cells = _own_cells(*np.round(scan.origin_m[:2], 1).tolist())
     able, seen = polar.in_percent(tables).reshape(2, len(polar.BODY_HEIGHTS_M), -1)[..., cells] * (
         scan.range_m > polar.RANGES_M
