@@ -11,6 +11,8 @@ RATE ?= 0.5
 # `make test SLOW=1` also runs the slowest tests.
 QUICK := $(if $(SLOW),, and not slow)
 export BAG CONFIG PREFIX RATE
+# Else each of the tests' many processes compiles this package, or PyTorch, afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 setup: .cache/done/package .cache/done/export
 
