@@ -71,10 +71,11 @@ class DetectionStage:
         self._roads = CameraRoads(self.detector, settings.road_every, base_height_m)
         self._detect_every = settings.detect_every
         self._lidar_thread = ThreadPoolExecutor(1, "lidar")
-        self._epoch = self._sets_to_skip = 0
+        self._epoch = self._sets_unlooked = 0
         self._seeks_kerbs = False
 
-    def process(self, sensor_set: SensorSet) -> Detections:
+    def process(self, sensor_set: SensorSet, is_behind: bool = False) -> Detections:
+        """If the computer is behind, boxes may be carried on from the last set instead of found."""
         sensor_set = self._mountings.mend(sensor_set)
         context, frames = sensor_set.context, sensor_set.frames
         if context.epoch != self._epoch:
@@ -83,7 +84,7 @@ class DetectionStage:
             self._carriers.clear()
             self._crossings.clear()
             self._roads.reset()
-            self._sets_to_skip, self._seeks_kerbs = 0, False
+            self._sets_unlooked, self._seeks_kerbs = 0, False
         # Kerbs do not move, so every second scan is enough.
         self._seeks_kerbs ^= bool(sensor_set.scans)
         turn_per_m = context.ego.turn_per_m if self._seeks_kerbs else None
@@ -93,7 +94,7 @@ class DetectionStage:
         )
         coverages = self._coverages.measure(sensor_set)
         try:
-            cameras = self._look(context, frames, coverages, surveyed)
+            cameras = self._look(context, frames, coverages, surveyed, is_behind)
             coverages = list(map(self._attention.aged, coverages, frames))
         except BadDataError as error:
             # A model that fails has not seen an empty road.
@@ -120,15 +121,13 @@ class DetectionStage:
         frames: list[CameraFrame],
         coverages: list[Coverage],
         surveyed: Future[Survey],
+        is_behind: bool,
     ) -> list[CameraBoxes]:
         if not frames:
             return []
         blinded = {each.name for each in coverages if each.is_blinded}
         choice = self._attention.choose(context, frames, coverages + self._scanned)
-        skip = self._sets_to_skip > 0 and all(
-            self._carriers[f.view.name].can_carry(f) for f in frames
-        )
-        self._sets_to_skip = (self._sets_to_skip if skip else self._detect_every) - 1
+        skip = self._skips(frames, is_behind)
         chosen, others = _split(frames, set() if skip else choice.names)
         cameras = self._detected(context, chosen, blinded)
         if others and not skip:
@@ -140,7 +139,14 @@ class DetectionStage:
             cameras |= self._detected(context, chosen, blinded)
         cameras |= {frame.view.name: self._carried(frame) for frame in others}
         described = [_with_appearances(cameras[frame.view.name], frame) for frame in frames]
-        return self._pose_step.add_postures(context, frames, described)
+        return described if is_behind else self._pose_step.add_postures(context, frames, described)
+
+    def _skips(self, frames: list[CameraFrame], is_behind: bool) -> bool:
+        """Whether the detector rests in this set."""
+        may_skip = self._sets_unlooked + 1 < max(self._detect_every, 2 * is_behind)
+        skips = may_skip and all(self._carriers[f.view.name].can_carry(f) for f in frames)
+        self._sets_unlooked = (self._sets_unlooked + 1) * skips
+        return skips
 
     def _cannot_wait(self, frames: list[CameraFrame], is_shedding: bool) -> set[str]:
         carriers = [(frame, self._carriers[frame.view.name]) for frame in frames]
