@@ -64,8 +64,13 @@ def drawn_m(means_m: Array, covariances_m2: Array) -> tuple[Array, Array]:
 
 
 def find_conflicts(
-    forecast: Forecast, times_s: Array, corridor: Corridor, car_pose: Array
+    forecast: Forecast,
+    times_s: Array,
+    corridor: Corridor,
+    car_pose: Array,
+    other_weights: Array | None = None,
 ) -> Conflicts:
+    """`other_weights` of the paths count for each person whose risk they raise."""
     means_m = (forecast.means_m - car_pose[:2, 3]) @ car_pose[:2, :2]
     to_base = np.exp(-1j * np.arctan2(car_pose[1, 0], car_pose[0, 0]))
     covariances_m2 = turned_covariances(forecast.covariances_m2, to_base)
@@ -78,7 +83,11 @@ def find_conflicts(
         entered, met = _ever(inside), _ever(corridor.meets_car(x_m, y_m, times_s) & inside)
         counts = [_count(each) for each in (entered, met, entered & met[:, -1:])]
         shares[:, near] = np.array(counts) / DRAW_COUNT
-    return Conflicts(times_s, *np.einsum("cpkt,pk->cpt", shares, forecast.weights).clip(max=1))
+    weights = forecast.weights
+    if other_weights is not None:
+        is_worse = (shares[1, ..., -1] * (other_weights - weights)).sum(axis=1, keepdims=True) > 0
+        weights = np.where(is_worse, other_weights, weights)
+    return Conflicts(times_s, *np.einsum("cpkt,pk->cpt", shares, weights).clip(max=1))
 
 
 def _ever(flags: Array) -> Array:

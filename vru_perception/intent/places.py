@@ -5,11 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import ndtr
+from scipy.special import logit, ndtr
 
 from vru_perception.base import road_grid
 from vru_perception.base.arrays import Array
 from vru_perception.intent.conflicts import drawn_m
+from vru_perception.intent.forecast import Forecast
+from vru_perception.intent.road_crossing import USUAL_CROSSING_SHARE
 from vru_perception.intent.scene import Place
 from vru_perception.tracking.tracks import Tracks
 
@@ -58,6 +60,24 @@ def find_places(road: Array, tracks: Tracks) -> Places:
     is_aside = np.abs(across @ turn[:, 1]) > np.cos(np.radians(30))
     under_way = on_road * moves_across * (is_known & is_aside & (places == Place.ROAD))
     return Places(places, np.where(is_known, distances_m, np.nan), under_way)
+
+
+def weights_at_the_kerb(
+    forecast: Forecast, road: Array, car_pose: Array, places: Places, crossing_intent: Array
+) -> Array:
+    """The paths' weights, given that someone on the pavement leaves it only if they mean to cross.
+
+    The path model sees no kerb, and the camera's model sees no path, so their odds are multiplied.
+    """
+    (rows,) = ((places.places == Place.PAVEMENT) & ~np.isnan(crossing_intent)).nonzero()
+    if not len(rows):
+        return forecast.weights
+    goals_m = (forecast.means_m[rows, :, -1] - car_pose[:2, 3]) @ car_pose[:2, :2]
+    is_on_road = road_grid.values_at(road, goals_m) == Place.ROAD
+    log_odds = logit(crossing_intent[rows].clip(0.01, 0.99)) - logit(USUAL_CROSSING_SHARE)
+    weights = forecast.weights.copy()
+    weights[rows] *= np.exp(is_on_road * log_odds[:, None])
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _kerbs(road: Array) -> tuple[Array, Array]:

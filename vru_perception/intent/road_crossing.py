@@ -21,6 +21,8 @@ MIN_SIGHTINGS = 4
 # The tallest in view. Those farther off say little, and all pairs would cost the square.
 CONTEXT_PEOPLE = 12
 LOOK_AHEAD_S = 1.5
+# Of the windows that the model learnt from.
+USUAL_CROSSING_SHARE = 0.2
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from vru_perception.intent.forecast import (
 )
 from vru_perception.intent.history import History
 from vru_perception.intent.motion_map import MotionMap
-from vru_perception.intent.places import Places, find_places
+from vru_perception.intent.places import find_places, weights_at_the_kerb
 from vru_perception.intent.posture import posture_fields
 from vru_perception.intent.road_map import RoadMap
 from vru_perception.intent.safe_speed import SafeSpeeds
@@ -70,23 +70,25 @@ class IntentStage:
             state=state,
             state_reason=reason,
             corridor_m=transform(context.ego.pose, np.column_stack([outline_m, ground_z_m])),
-            road_users=self._road_users(tracks, corridor, find_places(road, tracks)),
+            road_users=self._road_users(tracks, corridor, road),
             safe_speed=safe_speed,
             safe_reverse_speed_mps=safe_reverse_speed_mps,
             road=road,
         )
 
-    def _road_users(self, tracks: Tracks, corridor: Corridor, places: Places) -> list[RoadUser]:
+    def _road_users(self, tracks: Tracks, corridor: Corridor, road: Array) -> list[RoadUser]:
+        places, pose = find_places(road, tracks), tracks.context.ego.pose
         forecast, road_crossing_intent = self._intentions(tracks)
         # Someone who is already on their way across has shown their intent, boxed or not.
         is_shown = (places.under_way > 0.5) & (tracks.cyclist_probability <= 0.5)
         road_crossing_intent[is_shown] = np.fmax(road_crossing_intent, places.under_way)[is_shown]
-        conflicts = find_conflicts(forecast, self._times_s, corridor, tracks.context.ego.pose)
+        weights = weights_at_the_kerb(forecast, road, pose, places, road_crossing_intent)
+        conflicts = find_conflicts(forecast, self._times_s, corridor, pose, weights)
         warnings = self._warnings.update(
             tracks.ids, tracks.existence, conflicts, corridor.speed_mps
         )
         # Only now, since what people usually do here must not take a warning away.
-        forecast = self._as_is_usual_here(forecast, tracks)
+        forecast = self._as_is_usual_here(replace(forecast, weights=weights), tracks)
         classes = map(
             _class_of, tracks.cyclist_probability.tolist(), tracks.obstacle_share.tolist()
         )
