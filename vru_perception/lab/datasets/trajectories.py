@@ -16,7 +16,7 @@ CAMPUS_FRAME_RATES_HZ = {"dut": 23.98, "citr": 29.97}
 
 def aschaffenburg(root: Path, split: str) -> list[Recording]:
     """Each file holds one person, on a clock of its own."""
-    (listing,) = _files(_set_folder(root, "vru_aschaffenburg"), "split.tsv")
+    (listing,) = set_files(set_folder(root, "vru_aschaffenburg"), "split.tsv")
     lines = [line.split() for line in listing.read_text(encoding="utf-8-sig").splitlines()]
     tables = {
         line[0]: _table(listing.parent / line[0], (1, 2, 3), ",")
@@ -32,7 +32,7 @@ def aschaffenburg(root: Path, split: str) -> list[Recording]:
 
 def eth_ucy(root: Path, scene: str, split: str, pattern: str = "*") -> list[Recording]:
     """The fold that leaves `scene` out; its test split is that scene."""
-    paths = _files(_set_folder(root, "eth_ucy"), f"{scene}/{split}/{pattern}.txt")
+    paths = set_files(set_folder(root, "eth_ucy"), f"{scene}/{split}/{pattern}.txt")
     return [
         Recording(_walks(_table(path, (1, 0, 2, 3), None), ETH_UCY_FRAME_RATE_HZ)) for path in paths
     ]
@@ -41,21 +41,21 @@ def eth_ucy(root: Path, scene: str, split: str, pattern: str = "*") -> list[Reco
 def campus(root: Path, name: str, pattern: str = "*") -> list[Recording]:
     """DUT or CITR: pedestrians among slow cars, seen from above."""
     recordings = []
-    for path in _files(_set_folder(root, name), f"**/{pattern}_traj_ped_filtered.csv"):
+    for path in set_files(set_folder(root, name), f"**/{pattern}_traj_ped_filtered.csv"):
         paths = path, path.with_name(path.name.replace("_ped_", "_veh_"))
         tables = [_table(each, (0, 1, 3, 4), ",") for each in paths if each.exists()]
         recordings.append(Recording(*(_walks(t, CAMPUS_FRAME_RATES_HZ[name]) for t in tables)))
     return recordings
 
 
-def _set_folder(root: Path, name: str) -> Path:
+def set_folder(root: Path, name: str) -> Path:
     """Users name either the set or the folder that holds all the sets."""
     return root / name if (root / name).is_dir() else root
 
 
-def _files(folder: Path, pattern: str) -> list[Path]:
+def set_files(folder: Path, pattern: str) -> list[Path]:
     if not (paths := sorted(folder.glob(pattern))):
-        raise UserError(f"{folder} holds no {pattern}; docs/intent.md gives the layout.")
+        raise UserError(f"{folder} holds no {pattern}; docs/training.md says where to get it.")
     return paths
 
 

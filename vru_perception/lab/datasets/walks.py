@@ -1,7 +1,7 @@
 """Recorded paths of people, at even steps, in one table from which windows are cut."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan
 
 import numpy as np
@@ -48,6 +48,11 @@ class Walks:
         rows = np.flatnonzero(self.ages >= past_steps - 1)
         rows = rows[(self.ages[rows] - past_steps + 1) % stride == 0]
         return rows[self.ages[rows + future_steps] == self.ages[rows] + future_steps]
+
+    def only(self, is_kept: Array) -> "Walks":
+        """The other people get no windows, but they are still neighbours."""
+        ages = np.where(is_kept, self.ages, -1)
+        return replace(self, ages=ages, is_measured=self.is_measured & is_kept)
 
     def past_m(self, rows: Array, steps: int) -> Array:
         return self.positions_m[rows[:, None] + np.arange(1 - steps, 1)]
