@@ -21,8 +21,8 @@ from vru_perception.lab.datasets.walks import Walks
 from vru_perception.lab.training.paths.steady_movers import completed_future_m
 
 CHUNK = 2000
-# Shares of examples: as recorded, ranged by a LiDAR, and placed by a camera alone.
-SENSOR_SHARES = (0.5, 0.32, 0.18)
+# Of the examples that get a sensor's errors, those placed by a camera and not by a LiDAR.
+CAMERA_SHARE = 0.36
 LIDAR_NOISE_M = (0.01, 0.15)
 CAMERA_NOISE_ACROSS_M, CAMERA_NOISE_ALONG_M = (0.03, 0.2), (0.15, 3.0)
 # Part of each error lasts: the side that a LiDAR sees, a box's fit, the odometry's drift.
@@ -36,15 +36,16 @@ FACING_ELSEWHERE_SHARE = 0.35
 
 
 def spoilt_examples(
-    walks: Walks, count: int, times_s: Array, random: Generator
+    walks: Walks, count: int, sensed_share: float, times_s: Array, random: Generator
 ) -> dict[str, Array]:
-    """As a car would see them."""
+    """That share of them as a car would see them, and the rest as recorded."""
+    shares = 1 - sensed_share, sensed_share * (1 - CAMERA_SHARE), sensed_share * CAMERA_SHARE
     rows = walks.windows(past_steps=2, future_steps=3)
     rows = random.choice(rows[walks.is_measured[rows]], count)
     labels, facings_rad = motion_states(walks), _facings_rad(walks)
     chunks = []
     for part in np.array_split(rows, max(1, count // CHUNK)):
-        sensors = random.choice(3, len(part), p=SENSOR_SHARES)
+        sensors = random.choice(3, len(part), p=shares)
         motion, future_m = (
             _tracked(walks, part, sensors, facings_rad[part], random),
             walks.future_m(part, times_s),

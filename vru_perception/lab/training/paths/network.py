@@ -14,7 +14,38 @@ PATH_DEGREE, SPREAD_DEGREE = 6, 3
 # For each step: the spread along and across, their correlation, and the filter's share in it.
 SPREAD_VALUES = 4
 MOTION_STATES = 4
+# In `own`, the history starts at this column and has five for each step, beside so many others.
+HISTORY_START, OTHER_INPUTS = 4, 17
+RECENT_BENDS = 4
+# About that of positions which are rounded to half a millimetre.
+FINEST_BEND = 0.1
 OUTPUT_NAMES = ("weights", "means_m", "covariances_m2", "motion_probabilities")
+
+
+class Texture(nn.Module):
+    """Magnifies the finest bends of the history, which tell a smoothed track from a raw one.
+
+    They are a hundredth of the size of the other inputs, too small for training to find.
+    """
+
+    def __init__(self, own_width: int) -> None:
+        super().__init__()
+        steps = (own_width - OTHER_INPUTS) // 5
+        first = HISTORY_START + steps
+        columns = torch.arange(steps - 1) + torch.tensor([[first], [first + 2 * steps - 1]])
+        self.register_buffer("columns", columns)
+        changes = torch.eye(steps - 1)
+        bends = [changes.diff(dim=1)[:, -RECENT_BENDS:] * 2, changes.diff(n=2, dim=1) * 4]
+        self.register_buffer("differences", torch.cat(bends, dim=1))
+
+    def forward(self, own: Tensor) -> Tensor:
+        # Undoes the inputs' arcsinh. The exporter has no sinh.
+        powers = own[:, self.columns].exp()
+        bends = (powers - 1 / powers) @ self.differences
+        sizes = bends.abs()
+        roughness = (sizes[..., RECENT_BENDS:].mean(dim=2, keepdim=True) + FINEST_BEND).log()
+        recent = (bends / (1 + sizes))[..., :RECENT_BENDS]
+        return torch.cat([2 * recent, roughness], dim=2).flatten(1)
 
 
 class PathNetwork(nn.Module):
@@ -28,7 +59,9 @@ class PathNetwork(nn.Module):
             nn.ReLU(),
             nn.Linear(NEIGHBOUR_WIDTH, NEIGHBOUR_WIDTH),
         )
-        self.entry = nn.Linear(example["own"].shape[-1] + NEIGHBOUR_WIDTH, width)
+        own_width = example["own"].shape[-1]
+        self.texture = Texture(own_width)
+        self.entry = nn.Linear(own_width + 2 * (RECENT_BENDS + 1) + NEIGHBOUR_WIDTH, width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU()) for _ in range(3)
         )
@@ -54,7 +87,7 @@ class PathNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         counts = neighbours[..., :1]
         crowd = (counts * self.neighbour(neighbours)).sum(dim=1) / (1 + counts.sum(dim=1))
-        state = self.entry(torch.cat([own, crowd], dim=1))
+        state = self.entry(torch.cat([own, self.texture(own), crowd], dim=1))
         for block in self.blocks:
             state = state + block(state)
         goals = self.goals(state)

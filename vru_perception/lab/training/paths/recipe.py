@@ -11,14 +11,13 @@ from tqdm import trange
 from vru_perception.base.arrays import Array
 from vru_perception.base.files import write_whole
 from vru_perception.intent.forecast import forecast_times_s
-from vru_perception.intent.motion import HISTORY_STEP_S
 from vru_perception.intent.scene import MotionState
 from vru_perception.lab.datasets import trajectories
 from vru_perception.lab.datasets.walks import tabulate
 from vru_perception.lab.training.onnx_graph import traced
-from vru_perception.lab.training.paths.examples import clean_examples, joined, spoilt_examples
+from vru_perception.lab.training.paths.examples import clean_examples, joined
+from vru_perception.lab.training.paths.mixture import mixed_examples
 from vru_perception.lab.training.paths.network import OUTPUT_NAMES, PathNetwork
-from vru_perception.lab.training.paths.steady_movers import cruisers
 
 INPUT_NAMES = ("own", "neighbours", "velocity_mps", "spreads")
 BATCH_SIZE = 512
@@ -26,8 +25,6 @@ LEARNING_RATE = 3e-3
 # The curves are smooth, so the times between these teach nothing new.
 TRAINED_TIMES_S = np.array([0, 0.2, 0.5, 0.8, 1.1, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0])
 WIDTH, WEIGHT_DECAY = 160, 0.1
-EXAMPLE_COUNT = 800_000
-CRUISER_COUNT = 5000
 ETH_UCY_COPIES = 6
 # The scenes' paces differ much more than those of one street's people.
 ETH_UCY_PACE_RANGE = 0.4
@@ -49,25 +46,8 @@ ETH_UCY = Recipe(20, 2_500, likelihood=0.0, best_path=2.0, motion_state=0.0)
 
 
 def train_shipped(root: Path, out: Path) -> None:
-    random = np.random.default_rng(0)
-    street = trajectories.aschaffenburg(root, "train")
-    ucy = ("students*", "crowds*", "uni*")
-    # DUT's roundabout and the two ETH scenes are kept out, as places never trained on.
-    shares_and_sets = [
-        (0.38, [each for each in street if not each.people[0].is_cyclist]),
-        (0.27, [each for each in street if each.people[0].is_cyclist]),
-        (0.09, trajectories.campus(root, "dut", "intersection*")),
-        (0.03, trajectories.campus(root, "citr")),
-        (0.10, [each for name in ucy for each in trajectories.eth_ucy(root, "eth", "train", name)]),
-        (0.13, cruisers(CRUISER_COUNT, HISTORY_STEP_S, random)),
-    ]
-    examples = [
-        spoilt_examples(
-            tabulate(each, HISTORY_STEP_S), round(share * EXAMPLE_COUNT), TRAINED_TIMES_S, random
-        )
-        for share, each in shares_and_sets
-    ]
-    _fit(joined(examples), TRAINED_TIMES_S, SHIPPED, out)
+    examples = mixed_examples(root, TRAINED_TIMES_S, np.random.default_rng(0))
+    _fit(examples, TRAINED_TIMES_S, SHIPPED, out)
 
 
 def train_eth_ucy_fold(root: Path, scene: str, out: Path) -> None:
