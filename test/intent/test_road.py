@@ -6,16 +6,20 @@ import numpy as np
 import pytest
 from street_scans import block, scan_of
 from synthetic_rig import pose
-from walkers import new_stage, tracks
+from walkers import CAR, new_stage, tracks
 
 from vru_perception.base import road_grid
 from vru_perception.detection.lidar.survey import survey
+from vru_perception.intent.conflicts import find_conflicts
+from vru_perception.intent.forecast import Forecast
+from vru_perception.intent.places import Places, weights_at_the_kerb
 from vru_perception.intent.road_map import RoadMap
 from vru_perception.intent.scene import Place
 from vru_perception.messages import street
 from vru_perception.messages.typestore import build
+from vru_perception.sensors.corridor import Corridor
 from vru_perception.sensors.sets import EgoState, RoadEvidence, SetContext
-from vru_perception.settings import VehicleSettings
+from vru_perception.settings import IntentSettings, VehicleSettings
 
 PAVEMENTS = [block((-60, 60), (-9, -3), (0, 0.12)), block((-60, 60), (5, 11), (0, 0.12))]
 
@@ -124,3 +128,49 @@ def test_the_messages_hold_the_grid_and_the_places(kerbs):
     np.testing.assert_array_equal(street.read_road(grid), scene.road)
     (place,) = build(street.SCENE_TYPE, street.street_fields(scene)).places
     assert (place.id, place.place) == (7, place.PLACE_PAVEMENT)
+
+
+def first_warning_s(evidence):
+    """For a brisk walker who comes from the left, and whom a car at 6 m/s will hit after 3 s."""
+    stage = new_stage()
+    for step in range(30):
+        time_s = step / 10
+        moment = tracks(21.5, 4.8 - 1.6 * time_s, 0, -1.6, speed=6.0, road=evidence)
+        ego = replace(moment.context.ego, pose=CAR @ pose(6 * time_s))
+        context = replace(moment.context, stamp_ns=step * 10**8, ego=ego)
+        if stage.process(replace(moment, context=context)).road_users[0].warning:
+            return time_s
+    return np.inf
+
+
+def test_someone_on_the_road_is_warned_of_sooner_and_someone_on_the_pavement_no_later():
+    road, pavement = (
+        [RoadEvidence("camera", np.full(road_grid.SHAPE, odds, np.int8))] for odds in (40, -40)
+    )
+    assert first_warning_s(road) < first_warning_s(pavement) <= first_warning_s([]) < 2.3
+
+
+@pytest.mark.parametrize(
+    ("place", "intent", "share"),
+    [
+        (Place.PAVEMENT, 0.8, 16 / 17),
+        (Place.PAVEMENT, 0.2, 0.5),
+        (Place.PAVEMENT, 1 / 17, 0.2),
+        (Place.PAVEMENT, np.nan, 0.5),
+        (Place.UNKNOWN, 0.8, 0.5),
+    ],
+)
+def test_a_path_off_the_pavement_is_weighed_by_the_intent_to_cross(place, intent, share):
+    road = np.where(road_grid.Y_M > -3, Place.ROAD, Place.PAVEMENT).repeat(road_grid.SHAPE[1])
+    times_s = np.linspace(0, 4, 21)
+    # One path keeps to the pavement, and the other leads into the car's way.
+    means_m = np.array([20, -4]) + np.array([[1, 0], [0, 1]])[:, None] * times_s[:, None]
+    spreads_m2 = np.tile([0.01, 0, 0.01], (1, 2, 21, 1))
+    forecast = Forecast(np.full((1, 2), 0.5), means_m[None], spreads_m2, np.zeros((1, 4)))
+    places = Places(np.array([place]), np.ones(1), np.zeros(1))
+    weights = weights_at_the_kerb(forecast, road, np.eye(4), places, np.array([intent]))
+    assert weights[0] == pytest.approx([1 - share, share])
+
+    corridor = Corridor(EgoState(True, speed_mps=4.5), VehicleSettings(), IntentSettings())
+    conflicts = find_conflicts(forecast, times_s, corridor, np.eye(4), weights)
+    assert conflicts.risk[0] == pytest.approx(max(share, 0.5))

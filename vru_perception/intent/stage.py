@@ -85,7 +85,7 @@ class IntentStage:
         weights = weights_at_the_kerb(forecast, road, pose, places, road_crossing_intent)
         conflicts = find_conflicts(forecast, self._times_s, corridor, pose, weights)
         warnings = self._warnings.update(
-            tracks.ids, tracks.existence, conflicts, corridor.speed_mps
+            tracks.ids, tracks.existence, places.places, conflicts, corridor.speed_mps
         )
         # Only now, since what people usually do here must not take a warning away.
         forecast = self._as_is_usual_here(replace(forecast, weights=weights), tracks)

@@ -5,10 +5,13 @@ import numpy as np
 from vru_perception.base.arrays import Array
 from vru_perception.base.braking import Braking
 from vru_perception.intent.conflicts import Conflicts
+from vru_perception.intent.scene import Place
 
 # Most people who walk up to a road stop at its edge, and show it only in their last steps. So a
 # risk is urgent once the person is too near the corridor to stop, or the car too near them.
-COMMITTED_S = 1.0
+COMMITTED_S = 1.1
+# Someone on the road has no kerb left to stop at.
+COMMITTED_ON_ROAD_S = 1.3
 SPARE_S = 0.05
 STILL_INSIDE = 0.25
 
@@ -19,16 +22,26 @@ class Warnings:
         self._warned_ids: set[int] = set()
         self._risky_ids: set[int] = set()
 
-    def update(self, ids: Array, existence: Array, conflicts: Conflicts, speed_mps: float) -> Array:
-        last_moment_s = self._braking.lead_s(speed_mps) + SPARE_S
+    def update(
+        self, ids: Array, existence: Array, places: Array, conflicts: Conflicts, speed_mps: float
+    ) -> Array:
         # In full, it would keep the least sure of the published people from ever being warned of.
-        credence = np.sqrt(existence)
-        urgent_risk = credence * np.maximum(
-            _at(conflicts.entered_to_meet, conflicts.times_s, COMMITTED_S),
-            _at(conflicts.met, conflicts.times_s, last_moment_s),
+        credence, times_s = np.sqrt(existence), conflicts.times_s
+        last_moment_s = self._braking.lead_s(speed_mps) + SPARE_S
+        due = np.maximum(
+            conflicts.entered_to_meet[:, 0], _at(conflicts.met, times_s, last_moment_s)
+        )
+        committed = np.where(
+            places == Place.ROAD,
+            _at(conflicts.entered_to_meet, times_s, COMMITTED_ON_ROAD_S),
+            _at(conflicts.entered_to_meet, times_s, COMMITTED_S),
+        )
+        # While the car can still wait, it asks for more: halfway from the threshold to certainty.
+        is_urgent = (credence * due >= self._threshold) | (
+            credence * committed >= (1 + self._threshold) / 2
         )
         # One set is not enough: a corridor sweeps over the pavement as the car turns in.
-        raised = (urgent_risk >= self._threshold) & _among(ids, self._risky_ids)
+        raised = is_urgent & _among(ids, self._risky_ids)
         held = (conflicts.entered[:, 0] > STILL_INSIDE) | (conflicts.risk >= self._threshold / 2)
         warning = raised | (held & _among(ids, self._warned_ids))
         self._warned_ids = set(ids[warning].tolist())
