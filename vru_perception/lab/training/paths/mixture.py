@@ -29,7 +29,10 @@ def mixed_examples(root: Path, times_s: Array, random: Generator) -> dict[str, A
     dut, citr = trajectories.campus(root, "dut", "intersection*"), trajectories.campus(root, "citr")
     names = "students*", "crowds*", "uni*"
     ucy = [each for name in names for each in trajectories.eth_ucy(root, "eth", "train", name)]
-    stanford = [each for scene in STANFORD_SCENES for each in stanford_drone(root, scene)]
+    # Its terms allow no commercial use, so users may leave it out.
+    scenes = STANFORD_SCENES if (root / "stanford_drone").exists() else ()
+    stanford = [each for scene in scenes for each in stanford_drone(root, scene)]
+    print(f"Training on {len(stanford)} videos of the Stanford Drone Dataset.", flush=True)
     steady = cruisers(CRUISER_COUNT, HISTORY_STEP_S, random)
 
     def smooth(
@@ -62,5 +65,6 @@ def mixed_examples(root: Path, times_s: Array, random: Generator) -> dict[str, A
                 random,
             )
             for share, sensed, each in parts
+            if each
         ]
     )
