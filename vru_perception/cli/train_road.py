@@ -1,8 +1,9 @@
 """`vru-perception train road`: the head that tells road and pavement, for one detector."""
 
 import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
 from tqdm import tqdm
 
 from vru_perception.base.errors import UserError
@@ -13,9 +14,9 @@ from vru_perception.detection.detector import Detector
 from vru_perception.lab.datasets.road_sets import read_road_folder
 from vru_perception.lab.evaluation.road import score_road
 from vru_perception.lab.training.detector.outputs import Outputs
-from vru_perception.lab.training.road.examples import make_examples, public_images
+from vru_perception.lab.training.road.examples import public_images, read_street
 
-MAX_STEPS, MAX_VIEWS = 10_000_000, 100
+MAX_STEPS = 10_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,15 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--camera", type=user_path, action="append", default=[], metavar="DIR", help=text)
     text = "what `train detector` or `adapt` wrote (default: the shipped detector)"
     add("--detector", type=user_path, default=SHIPPED_MODELS, metavar="DIR", help=text)
-    add("--views", type=int, default=2, help="of each image, 0.2 MB each (default: %(default)s)")
-    add("--steps", type=int, default=5000, help="batches in all (default: %(default)s)")
+    add("--steps", type=int, default=15_000, help="batches in all (default: %(default)s)")
     add("--out", type=user_path, required=True, metavar="DIR")
     add("--force", action="store_true", help="replace the models in --out")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not (1 <= arguments.steps <= MAX_STEPS and 1 <= arguments.views <= MAX_VIEWS):
-        raise UserError(f"--steps must be from 1 to {MAX_STEPS}, and --views up to {MAX_VIEWS}.")
+    if not 1 <= arguments.steps <= MAX_STEPS:
+        raise UserError(f"--steps must be from 1 to {MAX_STEPS}.")
     if not (arguments.public or arguments.camera):
         raise UserError("Give images to train on with --public or --camera.")
     outputs, head = Outputs(arguments.out), arguments.out / FILE_NAME
@@ -51,11 +51,13 @@ def run(arguments: argparse.Namespace) -> None:
     detector = Detector(outputs.int8_model, "cpu")
     if detector.channels != 3:
         raise UserError("The road head is for detectors of single images, and not of pairs.")
-    shown = tqdm(images, "features", disable=None)
-    examples = make_examples(detector, shown, arguments.views, np.random.default_rng(0))
+    streets = [read_street(image) for image in tqdm(images, "reading", disable=None)]
     trained = network.RoadNetwork()
-    for line in loop.fit(trained, examples, arguments.steps):
-        print(line, flush=True)
+    with TemporaryDirectory() as folder:
+        backbone = Path(folder) / "backbone.onnx"
+        exposure.write_backbone(outputs.int8_model, detector.feature_names, backbone)
+        for line in loop.fit(trained, backbone, streets, arguments.steps):
+            print(line, flush=True)
     network.export(trained, detector.feature_names, head)
     for name, held_out in validation.items():
         figures = score_road(detector, held_out)

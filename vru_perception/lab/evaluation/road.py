@@ -11,11 +11,8 @@ from vru_perception.base.errors import UserError
 from vru_perception.detection.camera.canvas import Band
 from vru_perception.detection.camera.road_head import RoadHead
 from vru_perception.detection.detector import Detector
-from vru_perception.lab.datasets.labels import CYCLIST, PEDESTRIAN, read_kitti
-from vru_perception.lab.datasets.road_sets import PAVEMENT, ROAD, UNSCORED, RoadImage
+from vru_perception.lab.datasets.road_sets import FOOT_ROWS, PAVEMENT, ROAD, UNSCORED, RoadImage
 
-# A person's place is the commoner of road and pavement in so many rows below their box.
-FOOT_ROWS = 8
 # As in the car, the picture is laid on a canvas with a band. Only the reduced pane is read.
 _BAND = Band(np.full(2, 0.5))
 
@@ -36,7 +33,7 @@ def score_road(detector: Detector, images: Sequence[RoadImage]) -> dict[str, Any
         probabilities = cv2.resize(head.segment(features), mask.shape[::-1])
         pairs = (3 * mask + probabilities.argmax(axis=2).astype(np.uint8))[mask != UNSCORED]
         confusion += np.bincount(pairs, minlength=9).reshape(3, 3)
-        is_right += places_right(_people_px(image), mask, probabilities)
+        is_right += places_right(image.people_px(), mask, probabilities)
     shared, labelled = confusion.diagonal(), confusion.sum(axis=1)
     # A kind that no mask shows is not scored.
     ious = shared / np.where(labelled, labelled + confusion.sum(axis=0) - shared, np.nan)
@@ -47,14 +44,6 @@ def score_road(detector: Detector, images: Sequence[RoadImage]) -> dict[str, Any
         "people": len(is_right),
         "place_accuracy": float(np.mean(is_right)) if is_right else np.nan,
     }
-
-
-def _people_px(image: RoadImage) -> Array:
-    path = image.path.parent.with_name("label_2") / f"{image.path.stem}.txt"
-    if not path.is_file():
-        return np.zeros((0, 4))
-    labels = read_kitti(path)
-    return np.asarray(labels.xyxy[np.isin(labels.kinds, (PEDESTRIAN, CYCLIST))])
 
 
 def places_right(people_px: Array, mask: Array, probabilities: Array) -> list[bool]:

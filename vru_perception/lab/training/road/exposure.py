@@ -14,7 +14,11 @@ from onnx import helper, numpy_helper
 
 from vru_perception.base.errors import UserError
 from vru_perception.base.paths import require_model
-from vru_perception.detection.runtime.model_info import FEATURE_STRIDES_PX, FEATURES_PREFIX
+from vru_perception.detection.runtime.model_info import (
+    FEATURE_STRIDES_PX,
+    FEATURES_PREFIX,
+    INPUT_NAME,
+)
 from vru_perception.lab.training.detector.outputs import Outputs
 
 # An operator, its constant inputs and its attributes.
@@ -44,6 +48,11 @@ def expose_features(source: Outputs, target: Outputs) -> None:
     target.folder.mkdir(parents=True, exist_ok=True)
     onnx.save(int8, target.int8_model)
     onnx.save(floats, target.float_model)
+
+
+def write_backbone(detector_path: Path, feature_names: list[str], path: Path) -> None:
+    """Only the layers that the features need, which is quicker to train on."""
+    onnx.utils.extract_model(detector_path, path, [INPUT_NAME], feature_names)
 
 
 def _without_features(path: Path) -> onnx.ModelProto:

@@ -14,7 +14,7 @@ from vru_perception.lab.training.onnx_graph import traced
 
 CLASSES = 3
 WIDE, NARROW = 64, 32
-# Each view is seen many times with the same features, so whole channels of them are hidden.
+# Each view is seen several times with the same features, so whole channels of them are hidden.
 DROPPED_SHARE = 0.1
 
 
