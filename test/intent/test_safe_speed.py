@@ -58,6 +58,13 @@ def test_someone_in_the_lane_is_stopped_for_and_named():
     assert safe((BUMPER_M + 0.3, 0), speed=0.0).speed_mps == 0
 
 
+def test_without_a_lidar_the_car_stops_where_it_still_sees_the_feet():
+    near = BUMPER_M + 2.5, 0
+    assert safe(near).speed_mps > 1
+    assert safe(near, ranged=NOWHERE).speed_mps == 0
+    assert safe(near, ranged=OPEN & (X_M < 0)).speed_mps == 0
+
+
 def test_someone_beside_the_path_counts_if_they_can_reach_it_first():
     assert safe((20, -2.5)).limit == SpeedLimit.PERSON
     assert safe((20, -7)).limit != SpeedLimit.PERSON

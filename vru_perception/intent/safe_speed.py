@@ -17,14 +17,15 @@ from vru_perception.intent.lost_people import Lost, LostPeople
 from vru_perception.intent.scene import SafeSpeed, SpeedLimit
 from vru_perception.intent.state import BLIND_RING_M
 from vru_perception.sensors.corridor import CREEP_MPS, Corridor
-from vru_perception.sensors.sets import Coverage, EgoState
+from vru_perception.sensors.sets import Coverage, EgoState, SetContext
 from vru_perception.settings import IntentSettings, VehicleSettings
 from vru_perception.tracking.tracks import Tracks
 
 # From the middle of a body to its outline.
 BODY_M = 0.25
-# The car is to stand this far short of someone.
-STANDOFF_M = 1.0
+# The car is to stand this far short of someone. A camera misjudges a range once it has lost the
+# feet, so where no LiDAR looks, people are kept out of the blind ring.
+STANDOFF_M, UNRANGED_STANDOFF_M = 1.0, BLIND_RING_M
 # Where no sensor can tell what is hidden, a row of parked cars is taken to stand this far away.
 UNCHECKED_GAP_M = 1.0
 # The path is followed from the bumper to the end of the coverage, in steps that grow as its cells.
@@ -67,14 +68,14 @@ class SafeSpeeds:
         if not (tracks.settled and tracks.context.coverage):
             return SafeSpeed(), 0.0
         may_back = not corridor.speed_mps and not corridor.is_reversing
-        corridors, ego = [corridor, self._backing][: 1 + may_back], tracks.context.ego
+        corridors, context = [corridor, self._backing][: 1 + may_back], tracks.context
         paths = [each.leading_edge_m(_TRAVELS_M) @ [1, 1j] for each in corridors]
         people = _People(tracks.ids, tracks.states, tracks.covariances[:, :2, :2], tracks.sizes_m)
-        seen = [self._for_people(people, ego.pose, edges_m[:, 1]) for edges_m in paths]
+        seen = [self._for_people(people, context, edges_m[:, 1]) for edges_m in paths]
         lost = self._lost.update(tracks, np.any([in_path for _, in_path in seen], axis=0))
         found = []
         for edges_m, (for_seen, _) in zip(paths, seen, strict=True):
-            for_lost, _ = self._for_people(_People.standing(lost), ego.pose, edges_m[:, 1])
+            for_lost, _ = self._for_people(_People.standing(lost), context, edges_m[:, 1])
             limits = (
                 for_seen,
                 replace(for_lost, limit=SpeedLimit.LOST_PERSON),
@@ -107,10 +108,13 @@ class SafeSpeeds:
             tracks.context.ego.pose[:2, :2] @ places_m[cell] + tracks.context.ego.pose[:2, 3],
         )
 
-    def _for_people(self, people: _People, pose: Array, path_m: Array) -> tuple[SafeSpeed, Array]:
+    def _for_people(
+        self, people: _People, context: SetContext, path_m: Array
+    ) -> tuple[SafeSpeed, Array]:
         """Also who is in the path already."""
         if not len(people.ids):
             return SafeSpeed(np.inf), np.zeros(0, bool)
+        pose = context.ego.pose
         car, to_base = self._vehicle, complex(pose[0, 0], -pose[1, 0])
         places_m = (people.states[:, :2] - pose[:2, 3]) @ [1, 1j] * to_base
         rows = np.abs(places_m[:, None] - path_m).argmin(axis=1)
@@ -129,8 +133,13 @@ class SafeSpeeds:
         along_m, across_m = (BODY_M + longer_m * headings + deviations_m).T
         rooms_m = _TRAVELS_M[rows] + offsets_m.real - along_m
         gaps_m = np.abs(offsets_m.imag) - car.width_m / 2 - across_m
+        ranged = context.coverage[0].ranged_percent[polar.ADULT].max(axis=1)
+        is_ranged = (
+            ranged[polar.bearing_cells(places_m.real, places_m.imag)] >= Coverage.TELLING_PERCENT
+        )
         speeds_mps = self._braking.top_speeds_mps(
-            rooms_m - STANDOFF_M, (-velocities_mps.real).clip(min=0)
+            rooms_m - np.where(is_ranged, STANDOFF_M, UNRANGED_STANDOFF_M),
+            (-velocities_mps.real).clip(min=0),
         )
         leads_s = np.array([*map(self._braking.lead_s, speeds_mps.tolist())])
         may_step_out = gaps_m < self._settings.step_out_mps * leads_s
