@@ -12,7 +12,8 @@ from vru_perception.intent.scene import Place
 COMMITTED_S = 1.1
 # Someone on the road has no kerb left to stop at.
 COMMITTED_ON_ROAD_S = 1.3
-SPARE_S = 0.05
+# The next set may come 0.1 s later, and a camera's range may be a little long.
+SPARE_S = 0.15
 STILL_INSIDE = 0.25
 
 
