@@ -72,6 +72,13 @@ def test_someone_beside_the_path_counts_if_they_can_reach_it_first():
     assert safe((20, -7, 0, -4.0)).limit != SpeedLimit.PERSON
 
 
+def test_a_cyclist_who_waits_counts_from_farther_aside_than_a_walker():
+    moment = tracks(20, -4, coverage=scene_of().context.coverage)
+    rider = replace(moment, cyclist_probability=np.ones(1))
+    assert new_stage().process(moment).safe_speed.limit != SpeedLimit.PERSON
+    assert new_stage().process(rider).safe_speed.limit == SpeedLimit.PERSON
+
+
 def test_the_path_follows_a_turn_and_reverses():
     on_the_arc = 25 * np.sin(0.8), 25 * (1 - np.cos(0.8))
     assert safe(on_the_arc, yaw_rate=0.4).limit == SpeedLimit.PERSON

@@ -26,6 +26,8 @@ BODY_M = 0.25
 # The car is to stand this far short of someone. A camera misjudges a range once it has lost the
 # feet, so where no LiDAR looks, people are kept out of the blind ring.
 STANDOFF_M, UNRANGED_STANDOFF_M = 1.0, BLIND_RING_M
+# A cyclist who has slowed rides on at this many times the speed at which a walker steps out.
+RIDING_GAIN = 2.0
 # Where no sensor can tell what is hidden, a row of parked cars is taken to stand this far away.
 UNCHECKED_GAP_M = 1.0
 # The path is followed from the bumper to the end of the coverage, in steps that grow as its cells.
@@ -39,6 +41,7 @@ class _People(NamedTuple):
     states: Array
     covariances_m2: Array
     sizes_m: Array
+    are_riding: Array | bool = False
 
     @classmethod
     def standing(cls, lost: dict[int, Lost]) -> "_People":
@@ -70,7 +73,8 @@ class SafeSpeeds:
         may_back = not corridor.speed_mps and not corridor.is_reversing
         corridors, context = [corridor, self._backing][: 1 + may_back], tracks.context
         paths = [each.leading_edge_m(_TRAVELS_M) @ [1, 1j] for each in corridors]
-        people = _People(tracks.ids, tracks.states, tracks.covariances[:, :2, :2], tracks.sizes_m)
+        spreads_m2, are_riding = tracks.covariances[:, :2, :2], tracks.cyclist_probability > 0.5
+        people = _People(tracks.ids, tracks.states, spreads_m2, tracks.sizes_m, are_riding)
         seen = [self._for_people(people, context, edges_m[:, 1]) for edges_m in paths]
         lost = self._lost.update(tracks, np.any([in_path for _, in_path in seen], axis=0))
         found = []
@@ -142,7 +146,8 @@ class SafeSpeeds:
             (-velocities_mps.real).clip(min=0),
         )
         leads_s = np.array([*map(self._braking.lead_s, speeds_mps.tolist())])
-        may_step_out = gaps_m < self._settings.step_out_mps * leads_s
+        step_outs_mps = self._settings.step_out_mps * np.where(people.are_riding, RIDING_GAIN, 1)
+        may_step_out = gaps_m < step_outs_mps * leads_s
         # Someone who is on their way is waited for, even if they would only meet the car's side.
         closing_mps = -np.sign(offsets_m.imag) * velocities_mps.imag
         stops_s = self._braking.delay_s + speeds_mps / car.braking_mps2
