@@ -47,7 +47,8 @@ def _recording(path: Path, sighting: Callable[[dict[str, str]], Sighting]) -> Re
     except (KeyError, ValueError, csv.Error) as error:
         raise UserError(f"{path} is damaged ({str(error).rstrip('.')}).") from error
     start_s = min((table[:, 0].min() for table in tables.values()), default=0)
-    people, cars = [], []
+    people: list[Walk] = []
+    cars: list[Walk] = []
     for (_, kind), table in tables.items():
         # To the millisecond, since a date in seconds is too large a number to be exact.
         times_s, rows = np.unique((table[:, 0] - start_s).round(3), return_index=True)

@@ -41,7 +41,7 @@ def stanford_drone(root: Path, scene: str) -> list[Recording]:
 
 def _rows(path: Path) -> Array:
     try:
-        rows = np.loadtxt(path, ROW, ndmin=1)
+        rows: Array = np.loadtxt(path, ROW, ndmin=1)
     except ValueError as error:
         raise UserError(f"{path} is damaged ({str(error).rstrip('.')}).") from error
     is_in_view = rows["flags"][:, 0] == 0

@@ -47,7 +47,7 @@ def _smoothed(walk: Walk, spans_s: tuple[float, float], step_s: float, random: G
     times_s = steps * step_s
     path_m = np.column_stack([np.interp(times_s, walk.times_s, x) for x in walk.positions_m.T])
     path_m += random.normal(0, raw_m, path_m.shape)
-    style = random.choice([_low_passed_m, _tracked_m, _keyframed_m], p=STYLE_SHARES)
+    style = (_low_passed_m, _tracked_m, _keyframed_m)[int(random.choice(3, p=STYLE_SHARES))]
     path_m = style(path_m, span_s / step_s, random)
     path_m += random.normal(0, left_m * (random.random() < LEFT_NOISE_SHARE), path_m.shape)
     return Walk(times_s, path_m, walk.is_cyclist)
