@@ -21,6 +21,7 @@ from vru_perception.lab.datasets.walks import Walk
 COLUMNS = ("t", "id", "class", "x", "y")
 # A slow track is read back to its third position from the end, if that is this recent.
 SLOW_TRACK_ROWS, MAX_LOOK_BACK_S = 3, 30.0
+FILLED_EVERY_STEPS = 5
 # Farther from their middle, two rows under one stamp are not one body a frame apart.
 SAME_PLACE_M = 0.4
 
@@ -69,6 +70,10 @@ def _past_m(walk: Walk) -> Array:
     steps = np.arange(1 - max(FILTER_STEPS, needed), 1)
     is_seen = np.zeros(len(steps), bool)
     is_seen[np.rint(own_steps[own_steps > steps[0] - 0.5]).astype(int) - 1] = True
+    # With one row in the last second the model would see no pace, so the last leg is filled in.
+    last_leg_steps = -own_steps[-2:][0]
+    if HISTORY_STEPS <= last_leg_steps <= MAX_LOOK_BACK_S / HISTORY_STEP_S:
+        is_seen |= (steps % FILLED_EVERY_STEPS == 0) & (steps > -last_leg_steps)
     # A track may begin between two steps, and holding its first position would read as standing.
     is_seen &= steps >= own_steps[0] - 0.05
     past_m = np.column_stack([np.interp(steps, own_steps, axis) for axis in walk.positions_m.T])
