@@ -42,7 +42,7 @@ class Executor:
         self._capacity = 0
 
     def spin_once(self) -> None:
-        """Hands over one message from each subscription that has any, and then runs due timers."""
+        """Hands over what is waiting, and then runs due timers."""
         subscriptions = [*self._node.subscriptions]
         if len(subscriptions) > self._capacity:
             self._capacity, context = len(subscriptions), self._node.context.handle
@@ -55,7 +55,10 @@ class Executor:
         if ready := self._wait_set.get_ready_entities("subscription"):
             for each in subscriptions:
                 if each.handle.pointer in ready:
-                    hand_over(each)
+                    # A whole queue, or a busy node's fast topics would fall behind its slow ones.
+                    for _ in range(each.qos_profile.depth):
+                        if not hand_over(each):
+                            break
         for timer in self.timers:
             timer.run_if_due()
 
