@@ -79,6 +79,14 @@ def test_a_cyclist_who_waits_counts_from_farther_aside_than_a_walker():
     assert new_stage().process(rider).safe_speed.limit == SpeedLimit.PERSON
 
 
+def test_a_cyclist_who_rides_along_the_road_counts_only_from_as_far_aside_as_a_walker():
+    moment = tracks(20, -4, vx=4, coverage=scene_of().context.coverage)
+    rider = replace(moment, cyclist_probability=np.ones(1))
+    assert new_stage().process(rider).safe_speed.limit != SpeedLimit.PERSON
+    unsure = replace(rider, covariances=rider.covariances + np.diag([0, 0, 16, 0]))
+    assert new_stage().process(unsure).safe_speed.limit == SpeedLimit.PERSON
+
+
 def test_the_path_follows_a_turn_and_reverses():
     on_the_arc = 25 * np.sin(0.8), 25 * (1 - np.cos(0.8))
     assert safe(on_the_arc, yaw_rate=0.4).limit == SpeedLimit.PERSON

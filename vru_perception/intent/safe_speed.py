@@ -28,6 +28,8 @@ BODY_M = 0.25
 STANDOFF_M, UNRANGED_STANDOFF_M = 1.0, BLIND_RING_M
 # A cyclist who has slowed rides on at this many times the speed at which a walker steps out.
 RIDING_GAIN = 2.0
+# Whoever surely rides along the path this fast does not face it, and has no such gain.
+UNDER_WAY_MPS = 2.0
 # Where no sensor can tell what is hidden, a row of parked cars is taken to stand this far away.
 UNCHECKED_GAP_M = 1.0
 # The path is followed from the bumper to the end of the coverage, in steps that grow as its cells.
@@ -39,14 +41,14 @@ _ACROSS_STEP_M = 0.25
 class _People(NamedTuple):
     ids: Array
     states: Array
-    covariances_m2: Array
+    covariances: Array
     sizes_m: Array
     are_riding: Array | bool = False
 
     @classmethod
     def standing(cls, lost: dict[int, Lost]) -> "_People":
         states = np.array([[*each.position_m, 0, 0] for each in lost.values()])
-        return cls(np.array([*lost]), states, np.zeros((len(lost), 2, 2)), np.zeros((len(lost), 3)))
+        return cls(np.array([*lost]), states, np.zeros((len(lost), 4, 4)), np.zeros((len(lost), 3)))
 
 
 class SafeSpeeds:
@@ -73,8 +75,8 @@ class SafeSpeeds:
         may_back = not corridor.speed_mps and not corridor.is_reversing
         corridors, context = [corridor, self._backing][: 1 + may_back], tracks.context
         paths = [each.leading_edge_m(_TRAVELS_M) @ [1, 1j] for each in corridors]
-        spreads_m2, are_riding = tracks.covariances[:, :2, :2], tracks.cyclist_probability > 0.5
-        people = _People(tracks.ids, tracks.states, spreads_m2, tracks.sizes_m, are_riding)
+        are_riding = tracks.cyclist_probability > 0.5
+        people = _People(tracks.ids, tracks.states, tracks.covariances, tracks.sizes_m, are_riding)
         seen = [self._for_people(people, context, edges_m[:, 1]) for edges_m in paths]
         lost = self._lost.update(tracks, np.any([in_path for _, in_path in seen], axis=0))
         found = []
@@ -128,7 +130,7 @@ class SafeSpeeds:
         offsets_m = (places_m - path_m[rows]) * to_path
         velocities_mps = people.states[:, 2:] @ [1, 1j] * to_base * to_path
         # A body's length lies along the way that it moves, and its place is one deviation nearer.
-        spreads_m2 = people.covariances_m2[:, [0, 0, 1], [0, 1, 1]]
+        spreads_m2 = people.covariances[:, [0, 0, 1], [0, 1, 1]]
         deviations_m = np.sqrt(
             turned_covariances(spreads_m2, to_base * to_path)[:, ::2].clip(min=0)
         )
@@ -146,7 +148,10 @@ class SafeSpeeds:
             (-velocities_mps.real).clip(min=0),
         )
         leads_s = np.array([*map(self._braking.lead_s, speeds_mps.tolist())])
-        step_outs_mps = self._settings.step_out_mps * np.where(people.are_riding, RIDING_GAIN, 1)
+        doubts_mps = np.sqrt(people.covariances[:, 2, 2] + people.covariances[:, 3, 3])
+        along_mps = np.abs(velocities_mps.real) - doubts_mps
+        gains = np.interp(along_mps, [0, UNDER_WAY_MPS], [RIDING_GAIN, 1])
+        step_outs_mps = self._settings.step_out_mps * np.where(people.are_riding, gains, 1)
         may_step_out = gaps_m < step_outs_mps * leads_s
         # Someone who is on their way is waited for, even if they would only meet the car's side.
         closing_mps = -np.sign(offsets_m.imag) * velocities_mps.imag
