@@ -110,9 +110,9 @@ def test_wherever_the_car_will_be_is_in_its_corridor(seed):
         * np.column_stack([np.sin(yaw_rate * times_s), 1 - np.cos(yaw_rate * times_s)])
     )
     swept = corridor(speed, yaw_rate)
-    x_m, y_m = centres.T.astype(np.float32)[:, None, :, None]
+    x_m, y_m = centres.T.astype(np.float32)[..., None]
     assert swept.contains(x_m, y_m).all()
-    assert swept.meets_car(x_m, y_m, times_s).all()
+    assert swept.meets_car(x_m, y_m, times_s, np.arange(len(times_s))).all()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from vru_perception.base.arrays import Array
@@ -9,6 +10,7 @@ from vru_perception.intent.features import turned_covariances
 from vru_perception.intent.forecast import Forecast
 from vru_perception.sensors.corridor import Corridor
 
+# The bits of a word.
 DRAW_COUNT = 64
 GOLDEN_ANGLE_RAD = np.pi * (3 - np.sqrt(5))
 # Under this risk no conflict is foreseen, and it has no time.
@@ -22,6 +24,7 @@ def _normal_draws() -> Array:
     return np.array([draws.real, draws.imag, np.ones(DRAW_COUNT)], np.float32)
 
 
+_BIT_COUNTS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 _DRAWS = _normal_draws()
 _FARTHEST_DRAW = float(np.hypot(*_DRAWS[:2]).max())
 
@@ -75,14 +78,25 @@ def find_conflicts(
     to_base = np.exp(-1j * np.arctan2(car_pose[1, 0], car_pose[0, 0]))
     covariances_m2 = turned_covariances(forecast.covariances_m2, to_base)
     reach_m = _FARTHEST_DRAW * np.sqrt(covariances_m2[..., ::2])
-    near = corridor.may_reach(means_m, reach_m).any(axis=2) & (forecast.weights > 0)
-    shares = np.zeros((3, *means_m.shape[:3]))
-    if near.any():
-        x_m, y_m = drawn_m(means_m[near], covariances_m2[near])
-        inside = corridor.contains(x_m, y_m)
-        entered, met = _ever(inside), _ever(corridor.meets_car(x_m, y_m, times_s) & inside)
-        counts = [_count(each) for each in (entered, met, entered & met[:, -1:])]
-        shares[:, near] = np.array(counts) / DRAW_COUNT
+    is_near = corridor.may_reach(means_m, reach_m) & (forecast.weights > 0)[..., None]
+    # By person, path and time, with a bit for each draw.
+    inside, at_car = words = np.zeros((2, *is_near.shape), np.uint64)
+    if len(cells := np.flatnonzero(is_near)):
+        means_m, covariances_m2, reach_m = (
+            each.reshape(is_near.size, -1).take(cells, axis=0)
+            for each in (means_m, covariances_m2, reach_m)
+        )
+        x_m, y_m = drawn_m(means_m, covariances_m2)
+        inside.ravel()[cells] = _bits(corridor.contains(x_m, y_m))
+        # At most times the car is nowhere near.
+        steps, slack_m = cells % len(times_s), np.hypot(*reach_m.T)[:, None]
+        may_meet = corridor.meets_car(means_m[:, :1], means_m[:, 1:], times_s, steps, slack_m)
+        rows = np.flatnonzero(may_meet)
+        meets = corridor.meets_car(x_m[rows], y_m[rows], times_s, steps[rows])
+        at_car.ravel()[cells[rows]] = _bits(meets)
+        at_car &= inside
+    entered, met = np.bitwise_or.accumulate(words, axis=-1)
+    shares = _count(np.array([entered, met, entered & met[..., -1:]])) / DRAW_COUNT
     weights = forecast.weights
     if other_weights is not None:
         is_worse = (shares[1, ..., -1] * (other_weights - weights)).sum(axis=1, keepdims=True) > 0
@@ -90,11 +104,13 @@ def find_conflicts(
     return Conflicts(times_s, *np.einsum("cpkt,pk->cpt", shares, weights).clip(max=1))
 
 
-def _ever(flags: Array) -> Array:
-    """Eight draws to a word, which is several times faster than one by one."""
-    return np.bitwise_or.accumulate(flags.view(np.uint64), axis=1)
+def _bits(flags: Array) -> Array:
+    return np.packbits(flags.ravel()).view(np.uint64)
 
 
 def _count(words: Array) -> Array:
+    """Of the bits in each. NumPy 1 has no bitwise_count."""
+    counts = cv2.LUT(words.reshape(1, -1).view(np.uint8), _BIT_COUNTS) if words.size else words
     # The product's top byte is the sum of all eight.
-    return words.sum(axis=-1) * np.uint64(0x0101010101010101) >> np.uint64(56)
+    sums = counts.view(np.uint64) * np.uint64(0x0101010101010101) >> np.uint64(56)
+    return sums.reshape(words.shape)

@@ -27,6 +27,8 @@ MAX_SPEED_MPS = 70.0
 REJOIN_M = 15.0
 MIN_CELL_M = 0.04
 MAX_CELLS_ACROSS = 1500
+# OpenCV's limit.
+MAX_REMAP_ROWS = 2**15 - 2
 
 
 class Corridor:
@@ -84,27 +86,32 @@ class Corridor:
         return is_near[..., 0] & is_near[..., 1]
 
     def contains(self, x_m: Array, y_m: Array) -> Array:
-        """For float32 points (path, time, draw)."""
+        """For float32 points in rows."""
         columns, rows = (
             ((axis_m - corner_m) * float(1 / self._cell_m)).reshape(len(x_m), -1)
             for axis_m, corner_m in zip((x_m, y_m), self._corner_m.tolist(), strict=True)
         )
-        return cv2.remap(self._mask, columns, rows, cv2.INTER_NEAREST).view(bool).reshape(x_m.shape)
+        parts = (slice(at, at + MAX_REMAP_ROWS) for at in range(0, len(x_m), MAX_REMAP_ROWS))
+        found = [cv2.remap(self._mask, columns[p], rows[p], cv2.INTER_NEAREST) for p in parts]
+        return np.concatenate(found).view(bool).reshape(x_m.shape)
 
-    def meets_car(self, x_m: Array, y_m: Array, times_s: Array) -> Array:
-        """Likewise: whether each point is where the car is at that time."""
+    def meets_car(
+        self, x_m: Array, y_m: Array, times_s: Array, steps: Array, slack_m: Array | float = 0.0
+    ) -> Array:
+        """Whether each point (row, draw) is within the slack of the car, at its row's step."""
         positions_m, yaws_rad = self._poses(self.speed_mps * times_s)
         cos, sin = np.cos(yaws_rad), np.sin(yaws_rad)
         ahead_m = (
             cos * positions_m[:, 0] + sin * positions_m[:, 1] + (self._front_m + self._rear_m) / 2
         )
         left_m = cos * positions_m[:, 1] - sin * positions_m[:, 0]
-        cos, sin, ahead_m, left_m = np.array([cos, sin, ahead_m, left_m], np.float32)[..., None]
+        by_step = np.array([cos, sin, ahead_m, left_m], np.float32)
+        cos, sin, ahead_m, left_m = by_step.take(steps, axis=1)[..., None]
         # Covers the ground between two steps, which a fast car would otherwise leap.
         stride_m = abs(self.speed_mps) * (times_s[1] - times_s[0])
         half_length_m = float(self._front_m - self._rear_m + stride_m) / 2
-        lengthwise = np.abs(cos * x_m + sin * y_m - ahead_m) < half_length_m
-        return lengthwise & (np.abs(cos * y_m - sin * x_m - left_m) < self._side_m)
+        lengthwise = np.abs(cos * x_m + sin * y_m - ahead_m) < half_length_m + slack_m
+        return lengthwise & (np.abs(cos * y_m - sin * x_m - left_m) < self._side_m + slack_m)
 
     def leading_edge_m(self, travels_m: Array) -> Array:
         """Three places across the car's leading end (travel, place, 2), after each travel."""
