@@ -51,7 +51,7 @@ def choices(steps=range(16), covered=(), **street):
     for each in (sensor_set(step, **street) for step in steps):
         for frame in each.frames:
             frame.pixels[:] *= frame.view.name not in covered
-        coverages = [*cameras.measure(each), ALL_ROUND]
+        coverages = [*cameras.measure(each.context, each.frames), ALL_ROUND]
         chosen.append(attention.choose(each.context, each.frames, coverages).names)
         attention.note_looks([frame for frame in each.frames if frame.view.name in chosen[-1]])
     assert chosen[0] == set(YAWS_DEG)
@@ -66,9 +66,9 @@ def run(blob_model, monkeypatch):
         stage = DetectionStage(DetectionSettings(model=str(blob_model), pose_people=0, **settings))
         find, names = stage._find_people, []
 
-        def noting(context, frames, blinded):
+        def noting(context, frames):
             names[-1].update(frame.view.name for frame in frames)
-            return find(context, frames, blinded)
+            return find(context, frames)
 
         monkeypatch.setattr(stage, "_find_people", noting)
         return names, [names.append(set()) or stage.process(each) for each in sets]

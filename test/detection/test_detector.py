@@ -51,14 +51,16 @@ def test_finds_people_in_colour_and_grey_images(path, ballast):
     assert detector.detect([], 0.5) == []
 
 
-def test_cameras_of_one_size_share_a_run_and_keep_their_order(path, monkeypatch):
-    detector = Detector(write_blob_model(path))
+@pytest.mark.parametrize(("provider", "batches"), [("cpu", [1] * 7), ("cuda", [1, 2, 4])])
+def test_cameras_keep_their_order_and_share_runs_on_a_gpu(path, monkeypatch, provider, batches):
+    detector = Detector(write_blob_model(path), "cpu")
+    detector.provider = provider
     runs, run = [], Session.run
     monkeypatch.setattr(Session, "run", lambda s, x: runs.append(len(x["image"])) or run(s, x))
     people = [[x, 5, x + 4, 20] for x in range(7)]
     images = [scene(40, 80 if x == 2 else 60, box) for x, box in enumerate(people)]
     assert [found.xyxy_px[0].tolist() for found in detector.detect(images, 0.5)] == people
-    assert sorted(runs) == [1, 2, 4]
+    assert sorted(runs) == batches
 
 
 @pytest.mark.parametrize(

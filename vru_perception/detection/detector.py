@@ -85,7 +85,8 @@ class Detector:
                 for row, index in enumerate(batch)
             }
 
-        size = self._format.batch_size or MAX_BATCH
+        # On a CPU a batch only spills out of the caches.
+        size = self._format.batch_size or (1 if self.provider == "cpu" else MAX_BATCH)
         batches = [
             rows[at : at + size] for rows in same_size.values() for at in range(0, len(rows), size)
         ]

@@ -74,8 +74,7 @@ class DetectionStage:
         self._epoch = self._sets_unlooked = 0
         self._seeks_kerbs = False
 
-    def process(self, sensor_set: SensorSet, is_behind: bool = False) -> Detections:
-        """If the computer is behind, boxes may be carried on from the last set instead of found."""
+    def process(self, sensor_set: SensorSet) -> Detections:
         sensor_set = self._mountings.mend(sensor_set)
         context, frames = sensor_set.context, sensor_set.frames
         if context.epoch != self._epoch:
@@ -92,9 +91,9 @@ class DetectionStage:
         surveyed = self._lidar_thread.submit(
             survey, sensor_set.scans, self._base_height_m, turn_per_m
         )
-        coverages = self._coverages.measure(sensor_set)
         try:
-            cameras = self._look(context, frames, coverages, surveyed, is_behind)
+            cameras = self._look(context, frames, surveyed, sensor_set.is_behind)
+            coverages = self._coverages.newest(context, frames)
             coverages = list(map(self._attention.aged, coverages, frames))
         except BadDataError as error:
             # A model that fails has not seen an empty road.
@@ -119,24 +118,26 @@ class DetectionStage:
         self,
         context: SetContext,
         frames: list[CameraFrame],
-        coverages: list[Coverage],
         surveyed: Future[Survey],
         is_behind: bool,
     ) -> list[CameraBoxes]:
         if not frames:
             return []
-        blinded = {each.name for each in coverages if each.is_blinded}
+        coverages = self._coverages.newest(context, frames)
         choice = self._attention.choose(context, frames, coverages + self._scanned)
         skip = self._skips(frames, is_behind)
-        chosen, others = _split(frames, set() if skip else choice.names)
-        cameras = self._detected(context, chosen, blinded)
+        chosen, others = _split(frames, choice.names)
+        self._coverages.measure(context, chosen)
+        chosen, others = ([], frames) if skip else (chosen, others)
+        cameras = self._detected(context, chosen)
         if others and not skip:
             wanted = self._cannot_wait(others, choice.is_shedding).union(cameras)
             wanted = self._attention.for_newcomers(
                 context, frames, surveyed.result().shapes, wanted
             )
             chosen, others = _split(others, wanted)
-            cameras |= self._detected(context, chosen, blinded)
+            self._coverages.measure(context, chosen)
+            cameras |= self._detected(context, chosen)
         cameras |= {frame.view.name: self._carried(frame) for frame in others}
         described = [_with_appearances(cameras[frame.view.name], frame) for frame in frames]
         return described if is_behind else self._pose_step.add_postures(context, frames, described)
@@ -160,11 +161,9 @@ class DetectionStage:
         boxes = self._carriers[frame.view.name].complete(frame, None)
         return CameraBoxes(frame.view, boxes, self._fused_with.get(frame.view.name, ""))
 
-    def _detected(
-        self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
-    ) -> dict[str, CameraBoxes]:
+    def _detected(self, context: SetContext, frames: list[CameraFrame]) -> dict[str, CameraBoxes]:
         """By name: what the detector finds, and those whom it has only just missed."""
-        found, cameras = self._find_people(context, frames, blinded) if frames else [], {}
+        found, cameras = self._find_people(context, frames) if frames else [], {}
         self._attention.note_looks(frames)
         for frame, camera in zip(frames, found, strict=True):
             name = frame.view.name
@@ -174,10 +173,9 @@ class DetectionStage:
             self._fused_with[name] = camera.fused_with
         return cameras
 
-    def _find_people(
-        self, context: SetContext, frames: list[CameraFrame], blinded: set[str]
-    ) -> list[CameraBoxes]:
+    def _find_people(self, context: SetContext, frames: list[CameraFrame]) -> list[CameraBoxes]:
         """An entry for each frame, in their order. A pair's boxes go to each that saw them."""
+        blinded = {each.name for each in self._coverages.newest(context, frames) if each.is_blinded}
         groups, min_score = _in_pairs(frames, blinded), self._finder.min_score
         shots = [
             [

@@ -2,6 +2,8 @@
 
 SENSOR_SET = "/vru/stages/sensor_set"
 PREVIEW = "/vru/stages/preview"
+# The sequence number of the set that detection has just finished.
+FINISHED, FINISHED_TYPE = "/vru/stages/finished", "std_msgs/msg/UInt64"
 DETECTIONS = "/vru/stages/detections"
 OBSERVATIONS = "/vru/stages/observations"
 TRACKS = "/vru/stages/tracks"

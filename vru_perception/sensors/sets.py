@@ -238,6 +238,8 @@ class SensorSet:
     scans: list[LidarScan]
     radars: list[RadarReturns] = field(default_factory=list)
     boxes_3d: list[Boxes3d] = field(default_factory=list)
+    # The computer is behind, so boxes may be carried on from the last set instead of found.
+    is_behind: bool = False
 
     @property
     def points_m(self) -> Array:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -67,6 +68,7 @@ class SyncStage:
         self._faults: dict[str, Verdict | None] = {}
         self._refused: Counter[str] = Counter()
         self._sequence = self._epoch = 0
+        self.held: Group | None = None
 
     @property
     def is_backed_up(self) -> bool:
@@ -102,24 +104,37 @@ class SyncStage:
         self._faults[name] = status, str(error)
         self._refused[name] += 1
 
-    def poll(self, now: Now, newest_only: bool = False, flush: bool = False) -> Iterator[SensorSet]:
-        """The sets that are due; an empty one at a steady rate while every sensor is out."""
+    def poll(
+        self, now: Now, newest_only: bool = False, flush: bool = False, hold: bool = False
+    ) -> Iterator[SensorSet]:
+        """The sets that are due; an empty one at a steady rate while every sensor is out.
+
+        With `hold`, the newest group is kept undecoded for a later call, and older ones are lost.
+        """
         if self.timeline.vote(now):
             self._epoch += 1
             self._grouper.restart(now)
             self.ego.forget_other_times(self.timeline.newest_ns)
+            self.held = None
         groups = []
         while group := self._grouper.next_group(
             now, lambda group, starting: self._is_ready(group, starting, now), flush
         ):
             groups.append(group)
-        if newest_only and len(groups) > 1:
+        if self.held:
+            if groups:
+                # Motion that is worked out from scans cannot bridge long gaps.
+                self.ego.update(_stamp_ns(self.held), partial(self._first_scan, self.held))
+            groups, self.held = [self.held, *groups], None
+        if (newest_only or hold) and len(groups) > 1:
             self._sequence += len(groups) - 1
             del groups[:-1]
+        if hold and groups:
+            (self.held,) = groups
+            return
         for group in groups:
-            stamp_ns = next(iter(group.values())).stamp_ns
-            self._heartbeat.heard(stamp_ns, now.host_ns)
-            yield self._make_set(stamp_ns, group, now)
+            self._heartbeat.heard(_stamp_ns(group), now.host_ns)
+            yield self._make_set(_stamp_ns(group), group, now)
         patience_ns = 0 if self._sequence else START_GRACE_NS
         beat_ns = self._heartbeat.beat(
             now.host_ns, patience_ns if self._grouper.all_overdue(now) else inf
@@ -219,3 +234,7 @@ class SyncStage:
             refused_count=self._refused[name],
             dropped_count=self.streams[name].dropped_count,
         )
+
+
+def _stamp_ns(group: Group) -> int:
+    return next(iter(group.values())).stamp_ns

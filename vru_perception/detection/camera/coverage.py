@@ -1,6 +1,6 @@
 """What a picture would have shown, from a body's size in it and the detail in that part of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from vru_perception.base.far_rows import BAND_ROWS
 from vru_perception.base.geometry import invert, transform
 from vru_perception.detection.camera.haze import HazeGauge
 from vru_perception.detection.camera.multispectral import darkness
-from vru_perception.sensors.sets import CameraFrame, Coverage, SensorKind, SensorSet
+from vru_perception.sensors.sets import CameraFrame, Coverage, SensorKind, SetContext
 
 # Detail is measured at a width of at most this, and lies between two strengths in grey levels:
 # under the first nobody is found, and from the second the model's recall holds. A lens that is out
@@ -38,16 +38,21 @@ class CameraCoverages:
     def __init__(self, recall_at: Callable[[Array], Array], base_height_m: float) -> None:
         self._recall_at, self._base_height_m = recall_at, base_height_m
         self._cameras: dict[str, CameraCoverage] = {}
+        self._last: dict[str, Coverage] = {}
 
-    def measure(self, sensor_set: SensorSet) -> list[Coverage]:
-        context, coverages = sensor_set.context, []
+    def measure(self, context: SetContext, frames: Sequence[CameraFrame]) -> list[Coverage]:
         thermal = {each.name for each in context.sensors if each.kind == SensorKind.THERMAL}
-        for frame in sensor_set.frames:
+        for frame in frames:
             name, mounting = frame.view.name, invert(context.ego.pose) @ frame.view.pose
             if name not in self._cameras:
                 self._cameras[name] = CameraCoverage(self._recall_at, name in thermal)
-            coverages.append(self._cameras[name].measure(frame, mounting, self._base_height_m))
-        return coverages
+            self._last[name] = self._cameras[name].measure(frame, mounting, self._base_height_m)
+        return [self._last[frame.view.name] for frame in frames]
+
+    def newest(self, context: SetContext, frames: Sequence[CameraFrame]) -> list[Coverage]:
+        """For each frame, its camera's last measurement. A new camera is measured now."""
+        self.measure(context, [frame for frame in frames if frame.view.name not in self._last])
+        return [self._last[frame.view.name] for frame in frames]
 
 
 class CameraCoverage:
@@ -57,6 +62,7 @@ class CameraCoverage:
         self._recall_at, self._is_thermal = recall_at, is_thermal
         self._width_px, self._strengths = THERMAL_DETAIL if is_thermal else VISIBLE_DETAIL
         self._rig = np.zeros(0)
+        self._haze: HazeGauge | None = None
 
     def measure(self, frame: CameraFrame, mounting: Array, base_height_m: float) -> Coverage:
         """`mounting` is the optical frame's pose in the base frame."""
@@ -71,7 +77,7 @@ class CameraCoverage:
         columns, rows = (self._judged * strengths.shape[::-1]).astype(int).T
         clearness = np.interp(strengths[rows, columns], self._strengths, [0, 1])
         chances = self._recalls * clearness[:, None]
-        if not self._is_thermal:
+        if self._haze:
             light = 1 - NIGHT_LOSS * darkness(frame.pixels)
             chances *= light * self._haze.recall_shares(frame.pixels)
         able = polar.in_percent(chances)
@@ -82,7 +88,7 @@ class CameraCoverage:
 
     def _survey(self, frame: CameraFrame, mounting: Array, base_height_m: float) -> None:
         model, from_base = frame.view.model, invert(mounting)
-        self._haze = HazeGauge(model, from_base, base_height_m)
+        self._haze = None if self._is_thermal else HazeGauge(model, from_base, base_height_m)
 
         def pixels_at(height_m: float) -> tuple[Array, Array]:
             places_m = polar.PLACES_M.reshape(-1, 2)

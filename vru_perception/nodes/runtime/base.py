@@ -1,5 +1,6 @@
 """What every node shares: settings as parameters, a pulse for the launch, and diagnostics."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -79,7 +80,9 @@ class GraphNode(Node):
 
     @property
     def host_ns(self) -> int:
-        return self.get_clock().now().nanoseconds
+        # rclpy's clock makes several objects for each reading, and sync reads it for each message.
+        is_simulated = self.settings.use_sim_time
+        return self.get_clock().now().nanoseconds if is_simulated else time.time_ns()
 
     def own(self, topic: str) -> str:
         """The name that one of our topics has in this instance of the graph."""

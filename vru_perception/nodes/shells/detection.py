@@ -3,7 +3,6 @@
 import time
 
 from vru_perception.detection.detections import Detections
-from vru_perception.detection.overload import OverloadWatch
 from vru_perception.detection.stage import DetectionStage
 from vru_perception.messages import outputs, topics
 from vru_perception.messages.stages import stage_fields
@@ -25,7 +24,8 @@ class DetectionNode(StageNode):
         self.get_logger().info(f"The detector runs on {self._stage.detector.provider}.")
         self._outlet = self.stage_outlet(topics.DETECTIONS, Detections)
         self._previews = self.stage_outlet(topics.PREVIEW, SensorSet)
-        self._previewed_s, self._overload = 0.0, OverloadWatch()
+        self._finished = Outlet(self, topics.FINISHED, topics.FINISHED_TYPE, SHORT_QUEUE)
+        self._previewed_s = 0.0
         self._boxes = {
             name: Outlet(
                 self, outputs.detections_2d_topic(name), outputs.DETECTIONS_2D_TYPE, SHORT_QUEUE
@@ -36,9 +36,14 @@ class DetectionNode(StageNode):
         self.listen(topics.SENSOR_SET, SensorSet, self._process, NEWEST_ONLY)
 
     def _process(self, sensor_set: SensorSet) -> None:
+        try:
+            self._detect(sensor_set)
+        finally:
+            self._finished.send({"data": sensor_set.context.sequence})
+
+    def _detect(self, sensor_set: SensorSet) -> None:
         started_s = time.monotonic()
-        is_behind = self._overload.is_behind(sensor_set.context.sequence, started_s)
-        detections = self._stage.process(sensor_set, is_behind)
+        detections = self._stage.process(sensor_set)
         self._outlet.send(stage_fields(detections))
         for camera in detections.cameras:
             if (outlet := self._boxes[camera.view.name]).is_wanted:
@@ -47,4 +52,3 @@ class DetectionNode(StageNode):
         if self._previews.is_wanted and started_s - self._previewed_s >= gap_s:
             self._previewed_s = started_s
             self._previews.send(stage_fields(make_preview(sensor_set)))
-        self._overload.finish(time.monotonic())

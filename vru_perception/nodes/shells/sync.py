@@ -1,11 +1,13 @@
 """The sync node: the sole subscriber to the sensors."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from rosidl_runtime_py.utilities import get_message
 
 from vru_perception.base.clock import SECOND_NS, Now
 from vru_perception.base.errors import UserError
@@ -14,7 +16,8 @@ from vru_perception.messages.inputs import Input, connect_inputs
 from vru_perception.messages.stages import stage_fields
 from vru_perception.messages.topic_names import is_sensor_topic, why_no_sensor
 from vru_perception.nodes.runtime.sensor_link import SensorLink
-from vru_perception.nodes.runtime.stage_node import StageNode
+from vru_perception.nodes.runtime.stage_node import SHORT_QUEUE, StageNode
+from vru_perception.sensors.backpressure import Backpressure
 from vru_perception.sensors.sets import SensorHealth, SensorSet, SensorStatus
 from vru_perception.sensors.stage import SyncStage
 
@@ -32,6 +35,13 @@ class SyncNode(StageNode):
             raise UserError("No sensor is set; give sensors.NAME.topic as a parameter.")
         self._stage = SyncStage(self.settings)
         self._outlet = self.stage_outlet(topics.SENSOR_SET, SensorSet)
+        self._backpressure = Backpressure()
+        self.create_subscription(
+            get_message(topics.FINISHED_TYPE),
+            self.own(topics.FINISHED),
+            self.guarded(self._note_finished),
+            SHORT_QUEUE,
+        )
         self._links = [
             SensorLink(self, source, self.guarded(partial(self._receive, source)))
             for source in connect_inputs(self.settings, self._stage)
@@ -52,13 +62,22 @@ class SyncNode(StageNode):
         source.receive(message, self._now())
         self._poll_soon()
 
+    def _note_finished(self, sequence: Any) -> None:
+        self._backpressure.note_finished(sequence.data, time.monotonic())
+        self._poll_soon()
+
     def _poll_soon(self) -> None:
         self._poll_timer.run_within(DRAIN_S)
 
     def _poll(self) -> None:
-        started_s = time.monotonic()
-        for sensor_set in self._stage.poll(self._now(), newest_only=True):
-            self._outlet.send(stage_fields(sensor_set))
+        started_s, held = time.monotonic(), self._stage.held
+        if wait_s := self._backpressure.wait_s(started_s):
+            self._poll_timer.run_within(wait_s)
+        for sensor_set in self._stage.poll(self._now(), newest_only=True, hold=wait_s > 0):
+            sequence = sensor_set.context.sequence
+            is_behind = self._backpressure.is_behind(sequence, held is not None, started_s)
+            self._outlet.send(stage_fields(replace(sensor_set, is_behind=is_behind)))
+            self._backpressure.note_sent(sequence, is_behind, started_s, time.monotonic())
             self.count(sensor_set.context, started_s)
             self._note_health(sensor_set.context.sensors)
             if (ego := sensor_set.context.ego).known and ego.detail:

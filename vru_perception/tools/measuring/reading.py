@@ -130,7 +130,7 @@ class Reading:
 
     def _coverages(self, sensor_set: SensorSet) -> list[Coverage]:
         coverages = survey(sensor_set.scans, self.settings.vehicle.base_height_m).coverages
-        coverages += self._cameras.measure(sensor_set)
+        coverages += self._cameras.measure(sensor_set.context, sensor_set.frames)
         return coverages + [self._radars.measure(each) for each in sensor_set.radars]
 
     def _draw(self, sensor_set: SensorSet, again: bool) -> None:
