@@ -20,8 +20,9 @@ from vru_perception.lab.simulation.rig import BASE_FROM_LIDAR, CAMERA
 from vru_perception.messages.camera_info import read_camera_info
 from vru_perception.sensors.readers import Calibration
 from vru_perception.sensors.stage import SyncStage
-from vru_perception.tools.measuring.cameras import CameraJudge
+from vru_perception.tools.measuring.cameras import CameraJudge, is_harmless_change
 from vru_perception.tools.measuring.moments import MAX_MOMENTS, Moments
+from vru_perception.tools.measuring.overlay import Guess
 from vru_perception.tools.measuring.reading import Reading
 from vru_perception.tools.measuring.timing import phase_in_words
 from vru_perception.tools.measuring.verdicts import Verdict, mounting_setting
@@ -62,7 +63,8 @@ def judged(camera, shots=None, turn_deg=(0, 0, 0), **info_fields):
         for shot in shots or camera.shots
     ]
     verdict = Verdict()
-    CameraJudge(view, camera.sensor, calibration, info).judge(shots, "", verdict)
+    judge = CameraJudge(view, camera.sensor, calibration, info)
+    judge.judge(judge.fit(shots), "", verdict)
     return verdict
 
 
@@ -124,6 +126,15 @@ def test_rectified_pictures_with_the_raw_lens_are_found_to_fit_p(camera):
     verdict = judged(camera, k=raw, d=np.array([-0.37, 0.2, 0, 0, -0.07]))
     assert verdict.loses_people
     assert verdict.fixes["sensors.camera.rectified"] is True
+
+
+@pytest.mark.parametrize(
+    ("focal_ratio", "bend", "is_harmless"), [(0.97, 0.01, True), (0.9, 0, False), (1, -0.2, False)]
+)
+def test_another_lens_is_a_fault_only_if_it_moves_people(camera, focal_ratio, bend, is_harmless):
+    stated = camera.view.model
+    found = Guess(stated).with_lens(focal_ratio, bend).model
+    assert is_harmless_change(stated, found) == is_harmless
 
 
 @pytest.mark.parametrize("scales", [(1.5, 1.5), (0.8, 1.0)], ids=["size", "focal length"])

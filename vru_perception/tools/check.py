@@ -1,5 +1,6 @@
 """Examines a bag's rig with the sync stage itself, and words what is wrong and how to mend it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,6 +18,8 @@ from vru_perception.tools.measuring.verdicts import Verdict
 
 # Of the sets, in which each sensor must be usable and the car's motion known.
 MIN_USABLE_SHARE = 0.75
+# More would only queue for the GIL, and each takes 60 MB.
+FITTING_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,14 @@ def _note_phases(reading: Reading, verdict: Verdict) -> None:
 
 
 def _judge_cameras(reading: Reading, verdict: Verdict) -> None:
-    shots = reading.moments.shots()
-    for name, view in reading.moments.views.items():
-        why = "" if shots[name] else "no usable LiDAR scan has a picture of it beside it"
-        why = why if reading.gauges else "there is no LiDAR to hold it against"
-        judge = CameraJudge(view, reading.settings.sensors[name], *reading.calibration(name))
-        judge.judge(shots[name], why, verdict)
+    shots, sensors = reading.moments.shots(), reading.settings.sensors
+    judges = {
+        name: CameraJudge(view, sensors[name], *reading.calibration(name))
+        for name, view in reading.moments.views.items()
+    }
+    with ThreadPoolExecutor(FITTING_THREADS) as threads:
+        fits = threads.map(CameraJudge.fit, judges.values(), [shots[name] for name in judges])
+        for (name, judge), fit in zip(judges.items(), fits, strict=True):
+            why = "" if shots[name] else "no usable LiDAR scan has a picture of it beside it"
+            why = why if reading.gauges else "there is no LiDAR to hold it against"
+            judge.judge(fit, why, verdict)

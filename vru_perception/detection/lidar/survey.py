@@ -29,20 +29,36 @@ def survey(
     """Kerbs are looked for only if the curvature of the car's course is given."""
     if not scans:
         return Survey([], [], [], [])
-    points_m = pooled_m(scans)
-    heights_m, ground_m = estimate_ground(points_m)
-    plane = plane_near_car(ground_m)
-    plane = np.array([0, 0, -base_height_m]) if plane is None else plane
-    parts_m = np.split(heights_m, np.cumsum([len(scan.points_m) for scan in scans[:-1]], dtype=int))
-    coverages = [
-        lidar_coverage(scan, part_m, float(scan.origin_m[2] - plane @ [*scan.origin_m[:2], 1]))
-        for scan, part_m in zip(scans, parts_m, strict=True)
-    ]
-    lidar = clusters_above(scans, points_m, heights_m, ground_m)
+    scanned = _Scanned(scans, base_height_m)
+    lidar = clusters_above(scans, scanned.points_m, scanned.heights_m, scanned.ground_m)
     # Each by itself, since two LiDARs that disagree by a few centimetres would make a kerb.
     road = [
-        RoadEvidence(scan.name, road_log_odds(scan.points_m, part_m, plane, turn_per_m))
-        for scan, part_m in zip(scans, parts_m, strict=True)
+        RoadEvidence(scan.name, road_log_odds(scan.points_m, part_m, scanned.plane, turn_per_m))
+        for scan, part_m in scanned.parts
         if turn_per_m is not None
     ]
-    return Survey([lidar], [find_shapes(lidar)], coverages, road)
+    return Survey([lidar], [find_shapes(lidar)], scanned.coverages(), road)
+
+
+def scan_coverages(scans: list[LidarScan], base_height_m: float) -> list[Coverage]:
+    """Those of `survey`, in half of its time."""
+    return _Scanned(scans, base_height_m).coverages() if scans else []
+
+
+class _Scanned:
+    """The scans over their common ground."""
+
+    def __init__(self, scans: list[LidarScan], base_height_m: float) -> None:
+        self.points_m = pooled_m(scans)
+        self.heights_m, self.ground_m = estimate_ground(self.points_m)
+        plane = plane_near_car(self.ground_m)
+        self.plane = np.array([0, 0, -base_height_m]) if plane is None else plane
+        ends = np.cumsum([len(scan.points_m) for scan in scans[:-1]], dtype=int)
+        # Each scan, with the heights of its own returns.
+        self.parts = list(zip(scans, np.split(self.heights_m, ends), strict=True))
+
+    def coverages(self) -> list[Coverage]:
+        return [lidar_coverage(scan, part_m, self._mounted_m(scan)) for scan, part_m in self.parts]
+
+    def _mounted_m(self, scan: LidarScan) -> float:
+        return float(scan.origin_m[2] - self.plane @ [*scan.origin_m[:2], 1])

@@ -10,6 +10,7 @@ from vru_perception.base.arrays import Array
 from vru_perception.base.geometry import BODY_FROM_OPTICAL, from_roll_pitch_yaw, invert, make_pose
 from vru_perception.fusion.alignment import MAX_OFFSET_DEG
 from vru_perception.fusion.lens_size import missing_scale, resized, size_remark
+from vru_perception.sensors.camera_model import CameraModel
 from vru_perception.sensors.readers import Calibration
 from vru_perception.sensors.sets import CameraView
 from vru_perception.sensors.upright import upright
@@ -38,6 +39,14 @@ def fits_if_raised(moments: Moments, rise_m: float) -> bool:
     return False
 
 
+def is_harmless_change(stated: CameraModel, found: CameraModel) -> bool:
+    """Whether the one lens in place of the other moves nobody as far as a harmful turn would."""
+    columns_px = np.linspace(0, stated.width_px - 1, 17)
+    uv_px = np.column_stack([columns_px, np.full(len(columns_px), stated.matrix[1, 2])])
+    cosines = (stated.rays(uv_px) * found.rays(uv_px)).sum(axis=1)
+    return bool((cosines > np.cos(np.radians(MAX_OFFSET_DEG))).all())
+
+
 class CameraJudge:
     """`view` has its pose on the car. `info` is its CameraInfo, if that is where its lens is."""
 
@@ -57,9 +66,13 @@ class CameraJudge:
             self._lenses = [stated, *other_lenses(stated.model, info, sensor.is_rectified)]
         self._source_pose = view.pose @ self._upright_from_source
 
-    def judge(self, shots: list[Shot], why_no_shots: str, verdict: Verdict) -> None:
-        name, starts = self._view.name, [self._start(lens) for lens in self._lenses]
-        if (fit := fit_camera(shots, starts)) is None:
+    def fit(self, shots: list[Shot]) -> CameraFit | None:
+        """The slow part. It changes nothing, so it may run on another thread."""
+        return fit_camera(shots, [self._start(lens) for lens in self._lenses])
+
+    def judge(self, fit: CameraFit | None, why_no_shots: str, verdict: Verdict) -> None:
+        name = self._view.name
+        if fit is None:
             why = why_no_shots or "its pictures and the scans share too few outlines"
             verdict.note(name, ["turn", "lens", "clock"], why)
             stated = self._lenses[0].model
@@ -67,7 +80,8 @@ class CameraJudge:
                 lens = given_lens(resized(stated, scale, scale), size_remark(stated, scale))
                 verdict.fail(name, f"{lens.fault} Only K itself shows that.", lens.fixes)
             return
-        start, lens = starts[fit.start], self._fitted_lens(fit, starts[fit.start])
+        start = self._start(self._lenses[fit.start])
+        lens = self._fitted_lens(fit, start)
         axes = BODY_FROM_OPTICAL[:3, :3]
         in_body = axes @ start.true_from_stated @ fit.guess.true_from_stated.T @ axes.T
         turns_deg = np.degrees(cv2.Rodrigues(in_body)[0].ravel())
@@ -102,10 +116,9 @@ class CameraJudge:
         return Guess(model, moved[:3, :3], shift_m=moved[:3, :3].T @ moved[:3, 3])
 
     def _fitted_lens(self, fit: CameraFit, start: Guess) -> Lens:
-        lens = self._lenses[fit.start]
-        if not fit.needs_lens:
+        lens, found = self._lenses[fit.start], fit.guess.model
+        if not fit.needs_lens or is_harmless_change(start.model, found):
             return lens
-        found = fit.guess.model
         ratio = found.matrix[0, 0] / start.model.matrix[0, 0]
         bend = found.distortion[:1].sum() - start.model.distortion[:1].sum()
         fault = (

@@ -15,7 +15,7 @@ from vru_perception.base.errors import BadDataError
 from vru_perception.base.geometry import from_roll_pitch_yaw, make_pose
 from vru_perception.detection.camera.coverage import CameraCoverages
 from vru_perception.detection.lidar.mounting_watch import MountingWatch
-from vru_perception.detection.lidar.survey import survey
+from vru_perception.detection.lidar.survey import scan_coverages
 from vru_perception.detection.radar.coverage import RadarCoverages
 from vru_perception.fusion.coverage import CoverageKeeper
 from vru_perception.sensors.readers import Calibration, CameraReader
@@ -129,7 +129,7 @@ class Reading:
         return replace(sensor, detail="") if is_absent and works else sensor
 
     def _coverages(self, sensor_set: SensorSet) -> list[Coverage]:
-        coverages = survey(sensor_set.scans, self.settings.vehicle.base_height_m).coverages
+        coverages = scan_coverages(sensor_set.scans, self.settings.vehicle.base_height_m)
         coverages += self._cameras.measure(sensor_set.context, sensor_set.frames)
         return coverages + [self._radars.measure(each) for each in sensor_set.radars]
 
