@@ -48,6 +48,7 @@ setup(
         "rosbags>=0.11.9,<0.12",
         "ruamel.yaml>=0.17",
         "scipy>=1.11",
+        "threadpoolctl>=3",
         "tqdm>=4.60",
         "zstandard>=0.22",
     ],

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from synthetic_rig import Person, Rig
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import vru_perception
 from vru_perception import Camera, Perception
 from vru_perception.base.errors import UserError
 from vru_perception.intent.scene import State
+from vru_perception.pipeline import Pipeline
 
 RIG = Rig([Person(14, 3.0, vy=-1.0)], speed=3)
 CAMERA = Camera(RIG.model.matrix, RIG.mountings["camera"])
@@ -95,3 +97,16 @@ def test_a_rig_without_its_calibration_is_refused():
 def test_importing_the_package_loads_no_stage():
     code = "import sys, vru_perception; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_blas_has_one_thread_during_a_call_and_the_callers_own_number_after_it(make, monkeypatch):
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    during, process = [], Pipeline.process
+    monkeypatch.setattr(Pipeline, "process", lambda *a: during.append(threads()) or process(*a))
+    perception = make({"front": CAMERA})
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        perception.process(1, {"front": RIG.picture("camera", 0)})
+        assert (during, threads()) == ([{1}], before)

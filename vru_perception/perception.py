@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.errors import BadDataError, UserError
@@ -61,6 +62,7 @@ class Perception:
         self._cameras, lidars = dict(cameras or {}), dict(lidars or {})
         self.settings = _settings(config, self._cameras, lidars)
         self._pipeline = Pipeline(self.settings)
+        self._thread_pools = ThreadpoolController()
         self._last_ns: int | None = None
         sync = self._pipeline.sync
         sync.ego.why_no_motion = "No pose was given, so places and speeds are relative to the car."
@@ -109,7 +111,9 @@ class Perception:
         self._last_ns = stamp_ns
         if car_pose is not None:
             sync.ego.add_odometry(self.settings.ego.odom_frame, "", stamp_ns, car_pose, stamp_ns)
-        return self._pipeline.process(sync.set_of(stamp_ns, group)).scene
+        # The caller has usually imported NumPy first, so its BLAS has threads that would spin.
+        with self._thread_pools.limit(limits=1, user_api="blas"):
+            return self._pipeline.process(sync.set_of(stamp_ns, group)).scene
 
     def _named(self, given: Mapping[str, Array] | None, what: str) -> Mapping[str, Array]:
         sensors = self.settings.sensors

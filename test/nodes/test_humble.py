@@ -25,7 +25,9 @@ CYCLONE = """<?xml version="1.0" encoding="UTF-8" ?>
 
 
 # Set-up's messages for Humble fit this form of Fast DDS, whose transports are the same.
-@pytest.mark.parametrize("rmw", ["rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp"])
+@pytest.mark.parametrize(
+    "rmw", ["rmw_fastrtps_dynamic_cpp", pytest.param("rmw_cyclonedds_cpp", marks=pytest.mark.slow)]
+)
 def test_a_bag_gives_replays_objects_and_reaches_no_other_host(
     tmp_path, blob_model, command, two_hosts, rmw
 ):

@@ -233,6 +233,7 @@ def messy_messages():
     return messages + on_tai
 
 
+@pytest.mark.slow
 def test_a_messy_rig_gives_the_same_live_as_in_replay(tmp_path, config, command):
     bag = write_bag(tmp_path / "messy", messy_messages())
     assert command("replay", bag, "--config", config, "--out", tmp_path / "replayed")[0] == 0

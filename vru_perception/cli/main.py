@@ -8,6 +8,7 @@ from importlib import import_module
 
 from vru_perception import __version__
 from vru_perception.base.errors import EXIT_USER_ERROR, UserError
+from vru_perception.base.threads import keep_opencv_to_one_thread
 
 EXIT_INTERRUPTED = 130
 
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # So that SIGTERM closes output files as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    keep_opencv_to_one_thread()
     try:
         arguments = _parser(words).parse_args(words)
         return int(arguments.run(arguments) or 0)

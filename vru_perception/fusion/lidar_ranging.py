@@ -89,17 +89,6 @@ def _best_fit(
         labels[trunk] * np.int64(4096) + (ranges_m[trunk] / 0.25).astype(int), return_index=True
     )
     seeds = np.flatnonzero(trunk)[firsts]
-    gaps_m = np.where(
-        labels == labels[seeds, None], np.abs(ranges_m - ranges_m[seeds, None]), np.inf
-    )
-    on_trunk, on_body = (gaps_m < TRUNK_REACH_M) & trunk, gaps_m < BODY_REACH_M
-
-    # A person fills the middle of the box; what is behind shows at its sides.
-    weights = np.exp(-2 * across**2) * trunk
-    fit = np.sqrt(on_trunk @ weights / weights.sum())
-    # A wall or a parked car goes on outside the box.
-    shares = on_body.sum(axis=1) / cluster_sizes[labels[seeds]]
-    fit *= 0.35 + 0.65 * shares
     # At the right range the box is as tall as a person, and its lower edge is on the ground.
     heights_m = rays.heights_per_m[index] * ranges_m[seeds]
     ground_z_m = lidar.points_m[inside[seeds], 2] - lidar.heights_m[inside[seeds]]
@@ -109,8 +98,24 @@ def _best_fit(
     upright = _bell(np.log(statures_m.clip(0.01) / body_sizes.ADULT_M), below=0.4, above=0.17)
     lengths_m = rays.widths_per_m[index] * ranges_m[seeds]
     stretched_out = body_sizes.LYING_SPREAD * body_sizes.lying_density(lengths_m)
-    fit *= np.maximum(upright, lying * stretched_out * (statures_m < LYING_HEIGHT_M))
+    fit = np.maximum(upright, lying * stretched_out * (statures_m < LYING_HEIGHT_M))
     fit *= _bell(feet_above_m, below=0.3, above=0.6 if rays.feet_in_view[index] else 1.5)
+    # The rest only lowers a fit, and takes time for each pair of a candidate and a return.
+    if not (is_left := fit >= MIN_FIT).any():
+        return None
+    seeds, fit, statures_m, ground_z_m = (v[is_left] for v in (seeds, fit, statures_m, ground_z_m))
+
+    gaps_m = np.where(
+        labels == labels[seeds, None], np.abs(ranges_m - ranges_m[seeds, None]), np.inf
+    )
+    on_trunk, on_body = (gaps_m < TRUNK_REACH_M) & trunk, gaps_m < BODY_REACH_M
+
+    # A person fills the middle of the box; what is behind shows at its sides.
+    weights = np.exp(-2 * across**2) * trunk
+    fit *= np.sqrt(on_trunk @ weights / weights.sum())
+    # A wall or a parked car goes on outside the box.
+    shares = on_body.sum(axis=1) / cluster_sizes[labels[seeds]]
+    fit *= 0.35 + 0.65 * shares
 
     best = fit.argmax()
     if fit[best] < MIN_FIT:

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from vru_perception.base.errors import EXIT_USER_ERROR, UserError
+from vru_perception.base.threads import keep_opencv_to_one_thread
 from vru_perception.nodes.runtime.run_folder import LAUNCH_PID_VARIABLE, RunFolder
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
@@ -22,8 +23,7 @@ def main() -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: stop.append(number))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    # The nodes already run side by side, and OpenCV's idle threads spin.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    keep_opencv_to_one_thread()
     name = Path(sys.argv[0]).name.removeprefix("vru_")
     try:
         # The imports take seconds.

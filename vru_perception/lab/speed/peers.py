@@ -13,6 +13,7 @@ import numpy as np
 
 from vru_perception.base.arrays import Array
 from vru_perception.base.errors import UserError
+from vru_perception.base.threads import OPENCV_THREADS_VARIABLE
 from vru_perception.settings import Settings
 
 YOLO, OPEN3D, BYTETRACK = "ultralytics", "open3d", "trackers"
@@ -67,6 +68,7 @@ def find_peers(settings: Settings, pythons: Sequence[Path]) -> dict[str, Path]:
 def start_peer(package: str, python: Path, threads: int) -> Iterator[Peer]:
     with TemporaryDirectory() as folder, Path(folder, _LOG).open("wb") as log:
         offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": folder}
+        cores = dict.fromkeys(["OMP_NUM_THREADS", OPENCV_THREADS_VARIABLE], str(threads))
         with subprocess.Popen(
             [python, _SERVER, package],
             stdin=subprocess.PIPE,
@@ -74,7 +76,7 @@ def start_peer(package: str, python: Path, threads: int) -> Iterator[Peer]:
             stderr=log,
             text=True,
             cwd=folder,
-            env=os.environ | offline | {"OMP_NUM_THREADS": str(threads)},
+            env=os.environ | offline | cores,
         ) as process:
             try:
                 yield Peer(package, process, Path(folder))
