@@ -18,7 +18,7 @@ from vru_perception.tools.measuring.verdicts import Verdict
 
 # Of the sets, in which each sensor must be usable and the car's motion known.
 MIN_USABLE_SHARE = 0.75
-# More would only queue for the GIL, and each takes 60 MB.
+# More would only queue for the GIL, and each takes 100 MB.
 FITTING_THREADS = 2
 
 
