@@ -40,7 +40,8 @@
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <!-- From pip, as docs/install.md shows, since Ubuntu has none or too old a version:
-       distributed kiss-icp lz4 mcap onnxruntime opencv-python-headless pydantic rosbags zstandard -->
+       distributed kiss-icp lz4 mcap onnxruntime opencv-python-headless pydantic rosbags
+       threadpoolctl zstandard -->
 
   <export>
     <build_type>ament_python</build_type>

@@ -38,6 +38,7 @@ def shapes_as_on_cuda(monkeypatch):
 
 def test_each_session_keeps_one_shape_as_cameras_come_and_go(blob_model, shapes_as_on_cuda):
     detector = Detector(blob_model, "cpu")
+    detector.provider = "cuda"
     wide, small = np.zeros((400, 640, 3), np.uint8), np.zeros((256, 320), np.uint8)
     wide[100:200, 50:90] = 255
     for images in [[wide, small], [wide, wide, small], [wide], [wide, small]] * 2:

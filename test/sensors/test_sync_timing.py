@@ -260,27 +260,18 @@ def test_a_seek_forwards_starts_afresh(drive):
     assert error_m(scenes[-1], WALKER) < 0.15
 
 
-def test_under_overload_the_newest_set_wins_and_the_rest_are_counted(three_seconds):
+@pytest.mark.parametrize("is_held", [False, True], ids=["sync is busy", "detection is busy"])
+def test_under_overload_the_newest_set_wins_and_the_rest_are_counted(three_seconds, is_held):
     settings = from_parameters({"sensors.lidar.topic": TOPICS["lidar"]})
     sync, now = SyncStage(settings), Now(0, 0)
     inputs = {each.topic: each for each in connect_inputs(settings, sync)}
     for message in [m for m in three_seconds if m.t < 0.66 and m.topic in inputs]:
         now = Now(round(message.t * 1e9), START_NS)
         inputs[message.topic].receive(build(message.type_name, message.fields), now)
+        if is_held:
+            assert not list(sync.poll(now, hold=True))
     (newest,) = sync.poll(now, newest_only=True)
     assert (seconds(newest), newest.context.sequence) == (0.62, 7)
-
-
-def test_while_sets_are_held_none_is_made_and_then_the_newest_is(three_seconds):
-    settings = from_parameters({"sensors.lidar.topic": TOPICS["lidar"]})
-    sync, now = SyncStage(settings), Now(0, 0)
-    inputs = {each.topic: each for each in connect_inputs(settings, sync)}
-    for message in [m for m in three_seconds if m.t < 0.96 and m.topic in inputs]:
-        now = Now(round(message.t * 1e9), START_NS)
-        inputs[message.topic].receive(build(message.type_name, message.fields), now)
-        assert not list(sync.poll(now, hold=True))
-    (newest,) = sync.poll(now, newest_only=True)
-    assert (seconds(newest), newest.context.sequence) == (0.92, 10)
     assert newest.context.ego.known
 
 
