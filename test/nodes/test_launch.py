@@ -242,7 +242,10 @@ def test_a_messy_rig_gives_the_same_live_as_in_replay(tmp_path, config, command)
         assert_clean_end(world.launch(bag=bag, config=config, rate=0.2))
     live = planner.on("/vru/objects")
     assert_same_objects(live, tmp_path / "replayed/objects.csv")
-    assert {statuses(message)["side"] for message in live} == {SensorStatus.CLOCK_OFF}
+    first, *rest = (statuses(message)["side"] for message in live)
+    # In the first set, slow playback cannot yet be told from silence.
+    assert first in (SensorStatus.CLOCK_OFF, SensorStatus.SILENT)
+    assert set(rest) == {SensorStatus.CLOCK_OFF}
     assert [
         (number, name, status)
         for number, message in enumerate(live)
